@@ -1,0 +1,1 @@
+//! The refreshd decision service.
