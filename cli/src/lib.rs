@@ -1,0 +1,3 @@
+//! What the `refreshd` subcommands share.
+
+pub mod terminal;
