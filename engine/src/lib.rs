@@ -1,1 +1,10 @@
-//! The refreshd decision engine.
+//! The refreshd decision engine: rules, attribution, fingerprints, health and the decision, on plain values.
+
+mod digest;
+pub mod fingerprint;
+pub mod glob;
+pub mod ignore;
+pub mod json;
+pub mod marks;
+pub mod object;
+pub mod selector;

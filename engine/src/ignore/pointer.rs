@@ -1,0 +1,53 @@
+//! JSON pointers, as Argo CD's JSON Patch library reads them.
+
+use serde::Serialize;
+
+use crate::{
+    json::{Kind, Value},
+    marks::Marks,
+};
+
+/// A compiled pointer. Any text is one, though it may point at nothing.
+#[derive(Clone, Debug, Serialize)]
+pub struct Pointer(Vec<String>);
+
+impl Pointer {
+    /// Text before the first slash is dropped, as Argo CD does.
+    pub fn new(text: &str) -> Self {
+        Self(text.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~")).collect())
+    }
+
+    /// Marks what it points at as removed.
+    pub fn remove(&self, object: Value<'_>, marks: &mut Marks) {
+        if let Some(target) = self.find(object, marks, Marks::parent) {
+            marks.remove(target);
+        }
+    }
+
+    /// Follows the pointer through what the current rule has left, visiting each container on the way.
+    pub(super) fn find<'a>(
+        &self,
+        object: Value<'a>,
+        marks: &mut Marks,
+        visit: impl Fn(&mut Marks, Value<'a>),
+    ) -> Option<Value<'a>> {
+        self.0.first()?;
+        self.0.iter().try_fold(object, |container, step| match container.kind() {
+            Kind::Object => {
+                visit(marks, container);
+                Some(container.get(step)).filter(|child| child.kind() != Kind::Missing && !marks.is_gone(*child))
+            }
+            Kind::Array => {
+                let index: isize = step.parse().ok()?;
+                visit(marks, container);
+                let mut items = container.children().filter(|item| !marks.is_gone(*item));
+                items.nth(if index < 0 {
+                    items.clone().count().checked_add_signed(index)?
+                } else {
+                    index.unsigned_abs()
+                })
+            }
+            _ => None,
+        })
+    }
+}

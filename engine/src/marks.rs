@@ -1,0 +1,93 @@
+//! What the ignore rules have done to an object. They mark its values, so the object is never copied.
+
+use crate::json::Value;
+
+const REMOVED: u8 = 1;
+const REMOVED_BY_THIS_RULE: u8 = 2;
+const BLANK: u8 = 4;
+const UNORDERED: u8 = 8;
+const PARENT: u8 = 16;
+
+/// Marks on the values of one document. Those inside `managedFields`, which never counts, are dropped.
+#[derive(Clone, Debug, Default)]
+pub struct Marks {
+    flags: Vec<u8>,
+    this_rule: Vec<u32>,
+}
+
+impl Marks {
+    /// No marks yet, on the document that holds `value`.
+    pub fn new(value: Value<'_>) -> Self {
+        Self { flags: vec![0; value.document_size()], this_rule: Vec::new() }
+    }
+
+    fn set(&mut self, value: Value<'_>, flag: u8) {
+        if let Some(flags) = self.flags.get_mut(value.id() as usize) {
+            *flags |= flag;
+        }
+    }
+
+    #[inline]
+    fn has(&self, value: Value<'_>, flag: u8) -> bool {
+        self.flags.get(value.id() as usize).is_some_and(|flags| flags & flag != 0)
+    }
+
+    /// Takes the value out, with its key or its place in a list.
+    pub fn remove(&mut self, value: Value<'_>) {
+        self.set(value, REMOVED | REMOVED_BY_THIS_RULE);
+        self.this_rule.push(value.id());
+    }
+
+    /// Lets the value's presence count, but not its content.
+    pub fn blank(&mut self, value: Value<'_>) {
+        self.set(value, BLANK);
+    }
+
+    /// Lets a list's items count, but not their order.
+    pub fn unorder(&mut self, list: Value<'_>) {
+        self.set(list, UNORDERED);
+    }
+
+    /// Notes that an ignored field is, or would be, inside this object or list, which makes empty equal absent.
+    pub fn parent(&mut self, container: Value<'_>) {
+        self.set(container, PARENT);
+    }
+
+    /// Starts another rule. Each rule sees its own removals and no other's, so their order never matters.
+    pub fn next_rule(&mut self) {
+        for id in self.this_rule.drain(..) {
+            if let Some(flags) = self.flags.get_mut(id as usize) {
+                *flags &= !REMOVED_BY_THIS_RULE;
+            }
+        }
+    }
+
+    /// Whether an earlier step of the current rule removed the value.
+    pub fn is_gone(&self, value: Value<'_>) -> bool {
+        self.has(value, REMOVED_BY_THIS_RULE)
+    }
+
+    /// Whether any rule removed the value.
+    #[inline]
+    pub fn is_removed(&self, value: Value<'_>) -> bool {
+        self.has(value, REMOVED)
+    }
+
+    /// See [`Marks::blank`].
+    #[inline]
+    pub fn is_blank(&self, value: Value<'_>) -> bool {
+        self.has(value, BLANK)
+    }
+
+    /// See [`Marks::unorder`].
+    #[inline]
+    pub fn is_unordered(&self, value: Value<'_>) -> bool {
+        self.has(value, UNORDERED)
+    }
+
+    /// See [`Marks::parent`].
+    #[inline]
+    pub fn is_parent(&self, value: Value<'_>) -> bool {
+        self.has(value, PARENT)
+    }
+}
