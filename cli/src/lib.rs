@@ -1,3 +1,4 @@
 //! What the `refreshd` subcommands share.
 
+pub mod connection;
 pub mod terminal;
