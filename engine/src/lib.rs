@@ -1,5 +1,7 @@
 //! The refreshd decision engine: rules, attribution, fingerprints, health and the decision, on plain values.
 
+mod decide;
+mod decision;
 mod digest;
 pub mod discovery;
 pub mod fingerprint;
@@ -8,6 +10,20 @@ pub mod health;
 pub mod ignore;
 pub mod json;
 pub mod marks;
+pub mod matcher;
 pub mod object;
+mod pace;
+pub mod policy;
+pub mod record;
+pub mod rule;
 pub mod selector;
+pub mod tracking;
 pub mod tree_data;
+
+pub use self::{
+    decision::{Change, Claims, Decision, Delta, Level, Outcome, Reason, Refresh, Role},
+    object::{Object, ObjectKey, Unreadable},
+    pace::{DEFAULT_MAX_DELAY_MS, Pacer},
+    policy::{Cluster, Policy},
+    record::{Record, Records},
+};

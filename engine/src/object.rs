@@ -30,7 +30,7 @@ pub enum Unreadable {
 ///
 /// It is that of the cluster-scoped name plus that of the namespace, so an owner, whose scope a reference does not
 /// give, can be looked for in both.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 #[repr(Rust, packed(8))]
 pub struct ObjectKey(pub u128);
 
