@@ -26,3 +26,40 @@ pub fn digest(object: &Object<'_>) -> u64 {
     // Discovery lists the names that were accepted, which follow those of the spec in a later event.
     Digest::default().number(served).value(status.get("acceptedNames")).number(available.into()).finish()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::health::tests::assert_groups;
+
+    #[test]
+    fn a_crd_counts_for_what_it_serves() {
+        let groups: &[&[&str]] = &[
+            &[
+                "'spec':{'scope':'Cluster'}",
+                "'spec':{'scope':'Cluster','conversion':{'webhook':{'clientConfig':{'caBundle':'x'}}}}",
+                "'spec':{'scope':'Cluster'},'metadata':{'labels':{'a':'b'},'annotations':{'a':'b'}}",
+            ],
+            &["'spec':{'scope':'Namespaced'}"],
+            &["'spec':{'versions':[{'name':'v1','schema':{'type':'object'}}]}"],
+            &["'spec':{'versions':[{'name':'v1','schema':{'type':'string'}}]}"],
+            &["'status':{'acceptedNames':{'plural':'widgets'}}"],
+            &["", "'status':{'conditions':[{'type':'Established','status':'False'}]}"],
+            &[
+                "'status':{'conditions':[{'type':'Established','status':'True'}]}",
+                "'status':{'conditions':[{'type':'Established','status':'True','message':'m','lastTransitionTime':'t'}]}",
+            ],
+        ];
+        assert_groups("apiextensions.k8s.io/v1 CustomResourceDefinition", digest, groups);
+    }
+
+    #[test]
+    fn an_api_service_counts_for_its_backend_and_availability() {
+        let groups: &[&[&str]] = &[
+            &["", "'spec':{'caBundle':'x'},'status':{'conditions':[{'type':'Available','status':'False'}]}"],
+            &["'spec':{'service':{'name':'metrics'}}"],
+            &["'status':{'conditions':[{'type':'Available','status':'True'}]}"],
+        ];
+        assert_groups("apiregistration.k8s.io/v1 APIService", digest, groups);
+    }
+}

@@ -172,3 +172,6 @@ impl<'a> Summary<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

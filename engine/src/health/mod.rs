@@ -9,7 +9,7 @@ mod stand_in;
 use std::sync::Arc;
 
 pub(crate) use built_in::Parts;
-pub use lua::ScriptError;
+pub use lua::{Limit, MAX_SCRIPT_BYTES, ScriptError};
 pub use scripts::Scripts;
 
 use crate::{json::Value, marks::Marks, object::Object};
@@ -61,7 +61,11 @@ impl Check {
 
     /// Whether the kind needs a script that is not at hand, or whose script is over its budget.
     pub fn is_stand_in(&self) -> bool {
-        matches!(self.0, Source::StandIn)
+        matches!(self.0, Source::StandIn) || self.overrun().is_some()
+    }
+
+    fn overrun(&self) -> Option<Limit> {
+        if let Source::Script(script) = &self.0 { script.overrun() } else { None }
     }
 
     /// The object's health. Only the stand-in heeds `list_order`, and only its unordered lists.
@@ -97,3 +101,6 @@ pub(crate) fn holds(status: Value<'_>, name: &str) -> bool {
 pub(crate) fn count(value: Value<'_>) -> i64 {
     value.as_i64().unwrap_or(0)
 }
+
+#[cfg(test)]
+pub(crate) mod tests;

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
-use super::{Check, ScriptError, Source, built_in, lua::Script, stand_in};
+use super::{Check, Limit, ScriptError, Source, built_in, lua::Script, stand_in};
 use crate::{digest::Digest, glob::Glob};
 
 /// The scripts of argocd-cm, and of folders laid out like Argo CD's `resource_customizations`.
@@ -34,14 +34,14 @@ impl Scripts {
         }
         let glob = Glob::new(key)
             .map_err(|error| ScriptError { line: None, cause: format!("the key is not a valid glob: {error}") })?;
-        insert(&mut self.overrides, key.into(), Some(glob), Script::compile(key, source, open_libs))
+        insert(&mut self.overrides, key.into(), Some(glob), Script::compile(source, open_libs))
     }
 
     /// Adds `<group_dir>/<kind_dir>/health.lua`, where `_` stands for `*`. `group_dir` is empty for a core kind.
     /// After an error the kinds that it covers get the stand-in.
     pub fn add_bundled(&mut self, group_dir: &str, kind_dir: &str, source: &str) -> Result<(), ScriptError> {
         let key = lookup_key(group_dir, kind_dir);
-        let (glob, script) = (Glob::shell(&key.replace('_', "*")).ok(), Script::compile(&key, source, true));
+        let (glob, script) = (Glob::shell(&key.replace('_', "*")).ok(), Script::compile(source, true));
         insert(&mut self.bundled, key, glob, script)
     }
 
@@ -52,6 +52,11 @@ impl Scripts {
             entries.iter().fold(Digest::default(), add).finish()
         };
         Digest::default().number(of(&self.overrides)).number(of(&self.bundled)).finish()
+    }
+
+    /// The key of each script whose latest evaluation passed a limit, with that limit. Its kinds get the stand-in.
+    pub fn over_budget(&self) -> impl Iterator<Item = (&str, Limit)> {
+        self.overrides.iter().chain(&self.bundled).filter_map(|(key, entry)| Some((&**key, entry.check.overrun()?)))
     }
 
     /// The check for a kind. This searches, so keep the result.

@@ -2,7 +2,7 @@
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::Parts;
+use super::{Parts, condition, holds};
 use crate::{
     digest::Digest,
     glob::Glob,
@@ -35,6 +35,7 @@ pub(super) fn digest(object: &Object<'_>, list_order: &Marks) -> u64 {
     Digest::default()
         .number(if parts.status.exists() { status.hash(parts.status, 0) } else { 0 })
         .number(spec_flags(parts.spec, 1))
+        .number(other_inputs(parts))
         .number(markers(object.annotations()))
         .number(markers(object.labels()))
         .finish()
@@ -80,13 +81,46 @@ impl Status<'_> {
     }
 }
 
+/// What else the scripts of a few kinds read. A rule may hide these fields from the fingerprint, but not from health.
+fn other_inputs(Parts { object, spec, status, .. }: Parts<'_>) -> u64 {
+    let paths: &[&str] = match (object.group(), &*object.kind) {
+        ("apps.kruise.io" | "game.kruise.io", _) => &["updateStrategy"],
+        ("astra.netapp.io", "ExecHook") => &["enabled"],
+        ("core.spinkube.dev", "SpinApp") => &["replicas"],
+        ("elasticsearch.k8s.elastic.co", "Elasticsearch") => &["nodeSets/count"],
+        ("opentelemetry.io", "OpenTelemetryCollector") => &["mode"],
+        ("operators.coreos.com", "Subscription") => &["installPlanApproval"],
+        ("policy.open-cluster-management.io", "Policy") => &["disabled"],
+        ("projectcontour.io", "HTTPProxy") => &["includes"],
+        ("source.toolkit.fluxcd.io", "HelmRepository") => &["type"],
+        ("sparkoperator.k8s.io", "SparkApplication") => &["dynamicAllocation", "executor/instances", "sparkConf"],
+        ("work.karmada.io", _) => &["clusters/name"],
+        // Of two conditions that disagree, the older wins.
+        ("k8s.keycloak.org", "Keycloak") if holds(status, "Ready") && holds(status, "HasErrors") => {
+            let since = |name| condition(status, name).get("lastTransitionTime").text();
+            return since("Ready").cmp(&since("HasErrors")) as u64;
+        }
+        _ => return 0,
+    };
+    paths.iter().fold(Digest::default(), |digest, path| follow(digest, spec, path)).finish()
+}
+
+/// Adds the value at a path, or each of them if the path goes through a list.
+fn follow(digest: Digest, value: Value<'_>, path: &str) -> Digest {
+    match (value.kind(), path.split_once('/')) {
+        (Kind::Array, _) => value.children().fold(digest, |digest, item| follow(digest, item, path)),
+        (_, Some((key, rest))) => follow(digest, value.get(key), rest),
+        (_, None) => digest.value(value.get(path)),
+    }
+}
+
 fn spec_flags(parent: Value<'_>, depth: usize) -> u64 {
     if parent.kind() != Kind::Object || depth > FLAG_DEPTH {
         return 0;
     }
     sum(parent.children().map(|field| {
         let key = field.canonical_key();
-        if names_a_pause(&key) || (depth == 1 && matches!(&*key, b"enabled" | b"disabled")) {
+        if names_a_pause(&key) {
             return flag(field);
         }
         match spec_flags(field, depth + 1) {
