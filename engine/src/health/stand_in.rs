@@ -34,6 +34,8 @@ pub(super) fn digest(object: &Object<'_>, list_order: &Marks) -> u64 {
     let status = Status { generation: parts.generation().as_i64(), list_order };
     Digest::default()
         .number(if parts.status.exists() { status.hash(parts.status, 0) } else { 0 })
+        // A hook that is being deleted still goes to its script, which may look at the timestamp.
+        .number(u64::from(object.deletion_timestamp().exists()) << 1 | u64::from(status.generation.is_some()))
         .number(spec_flags(parts.spec, 1))
         .number(other_inputs(parts))
         .number(markers(object.annotations()))

@@ -60,6 +60,8 @@ fn stand_in(object: &Object<'_>) -> Health {
 fn the_stand_in_follows_status_but_not_the_values_of_timestamps() {
     let groups: &[&[&str]] = &[
         &["", "'status':null", "'spec':{'size':1},'metadata':{'generation':9,'labels':{'a':'b'}}"],
+        &["'metadata':{'generation':null}"],
+        &["'metadata':{'deletionTimestamp':'t','finalizers':['argocd.argoproj.io/hook-finalizer']}"],
         &["'status':{}"],
         &["'status':{'at':['2027-01-01T00:00:00Z']}", "'status':{'at':['2028-02-02T10:00:00.5+01:00']}"],
         &["'status':{'at':['']}"],
