@@ -1,6 +1,11 @@
 //! What the ignore rules have done to an object. They mark its values, so the object is never copied.
 
-use crate::json::Value;
+use smallvec::SmallVec;
+
+use crate::{
+    ignore::{Budget, Members},
+    json::{Kind, Value},
+};
 
 const REMOVED: u8 = 1;
 const REMOVED_BY_THIS_RULE: u8 = 2;
@@ -12,13 +17,22 @@ const PARENT: u8 = 16;
 #[derive(Clone, Debug, Default)]
 pub struct Marks {
     flags: Vec<u8>,
-    this_rule: Vec<u32>,
+    this_rule: SmallVec<[u32; 8]>,
+    members: Members,
+    pub(crate) budget: Budget,
 }
 
 impl Marks {
     /// No marks yet, on the document that holds `value`.
     pub fn new(value: Value<'_>) -> Self {
-        Self { flags: vec![0; value.document_size()], this_rule: Vec::new() }
+        Self { flags: vec![0; value.document_size()], budget: Budget::new(value.at(0).raw().len()), ..Self::default() }
+    }
+
+    /// The member of an object, unless the current rule has removed it. Many lookups in one large map stay cheap.
+    #[inline]
+    pub(crate) fn member<'a>(&mut self, object: Value<'a>, key: &str) -> Option<Value<'a>> {
+        let found = (object.kind() == Kind::Object).then(|| self.members.get(object, key))?;
+        found.filter(|member| !self.is_gone(*member))
     }
 
     fn set(&mut self, value: Value<'_>, flag: u8) {
@@ -55,6 +69,7 @@ impl Marks {
 
     /// Starts another rule. Each rule sees its own removals and no other's, so their order never matters.
     pub fn next_rule(&mut self) {
+        self.budget.next_rule();
         for id in self.this_rule.drain(..) {
             if let Some(flags) = self.flags.get_mut(id as usize) {
                 *flags &= !REMOVED_BY_THIS_RULE;

@@ -1,6 +1,7 @@
 //! JSON pointers, as Argo CD's JSON Patch library reads them.
 
 use serde::Serialize;
+use smallvec::SmallVec;
 
 use crate::{
     json::{Kind, Value},
@@ -35,17 +36,16 @@ impl Pointer {
         self.0.iter().try_fold(object, |container, step| match container.kind() {
             Kind::Object => {
                 visit(marks, container);
-                Some(container.get(step)).filter(|child| child.kind() != Kind::Missing && !marks.is_gone(*child))
+                marks.member(container, step)
             }
             Kind::Array => {
                 let index: isize = step.parse().ok()?;
                 visit(marks, container);
-                let mut items = container.children().filter(|item| !marks.is_gone(*item));
-                items.nth(if index < 0 {
-                    items.clone().count().checked_add_signed(index)?
-                } else {
-                    index.unsigned_abs()
-                })
+                marks.budget.spend(1).ok()?;
+                let items: SmallVec<[_; 8]> = container.children().collect();
+                marks.budget.spend(items.len() / 4).ok()?;
+                let mut left = items.into_iter().filter(|item| !marks.is_gone(*item));
+                if index < 0 { left.nth_back(index.unsigned_abs() - 1) } else { left.nth(index.unsigned_abs()) }
             }
             _ => None,
         })

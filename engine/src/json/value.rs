@@ -108,7 +108,7 @@ impl<'a> Value<'a> {
     }
 
     #[inline]
-    fn key_is(self, key: &str) -> bool {
+    pub(crate) fn key_is(self, key: &str) -> bool {
         match self.node() {
             Some(node) if node.key_escapes == Escapes::None => self.bytes(node.key) == key.as_bytes(),
             _ => self.key() == key,
