@@ -1,5 +1,7 @@
 //! The `refreshd` command. Each subcommand is a module with `Args` and `run`, and starts its own runtime.
 
+mod replay;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -17,12 +19,16 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Replay(replay::Args),
+}
 
 fn run(cli: Cli) -> anyhow::Result<()> {
-    match cli.command {}
+    match cli.command {
+        Command::Replay(args) => replay::run(args),
+    }
 }
 
 fn main() -> ExitCode {
-    terminal::exit_code(Cli::try_parse().map_or_else(|usage| usage.exit(), run))
+    terminal::exit_code(run(Cli::parse()))
 }

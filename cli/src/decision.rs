@@ -1,0 +1,60 @@
+//! Decisions as users read them.
+
+use std::sync::LazyLock;
+
+use refreshd_client::{Decision, Level, Reason, Role, Verdict};
+use serde::Serialize;
+
+/// A reason's name in kebab case, such as `no-record`.
+pub fn reason_name(reason: Reason) -> &'static str {
+    static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let name = |reason: Reason| reason.as_str_name()["REASON_".len()..].to_lowercase().replace('_', "-");
+        (0..256).map(|number| Reason::try_from(number).map(name).unwrap_or_default()).collect()
+    });
+    NAMES.get(reason as usize).map_or(reason.as_str_name(), String::as_str)
+}
+
+/// A decision in the form that `--decisions` writes.
+#[derive(Serialize)]
+pub struct Line<'a> {
+    verdict: &'static str,
+    reason: &'a str,
+    apps: Vec<App<'a>>,
+    rediscover: bool,
+    incomplete: bool,
+    role: &'static str,
+    health: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct App<'a> {
+    name: &'a str,
+    level: &'static str,
+    delay_ms: u32,
+}
+
+impl<'a> Line<'a> {
+    /// `reason` is usually the [`reason_name`] of the decision's.
+    pub fn new(decision: &'a Decision, reason: &'a str) -> Self {
+        let apps = decision.apps.iter().map(|app| App {
+            name: &app.name,
+            level: if app.level() == Level::Tree { "tree" } else { "compare" },
+            delay_ms: app.delay_ms,
+        });
+        Self {
+            verdict: if decision.verdict() == Verdict::Skip { "skip" } else { "refresh" },
+            reason,
+            apps: apps.collect(),
+            rediscover: decision.rediscover,
+            incomplete: decision.incomplete,
+            role: match decision.role() {
+                Role::None => "none",
+                Role::Root => "root",
+                Role::Child => "child",
+                Role::Orphan => "orphan",
+            },
+            health: decision.health.as_deref().filter(|status| !status.is_empty()),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! `refreshd replay`: streams a recording through the SDK to a server, and reports what was decided.
+
+mod collect;
+mod feed;
+mod report;
+
+use std::{
+    io::{self, IsTerminal},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, bail, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+use refreshd::{connection::ServerArgs, recording::Recording, terminal};
+use refreshd_client::{Counters, Options};
+use tokio::{io::AsyncWrite, sync::mpsc};
+
+use self::collect::Collector;
+
+/// How many chunks of the recording may await their answers.
+const CHUNKS_IN_FLIGHT: usize = 32;
+
+/// Show what would be skipped and refreshed in a recording of watch events
+#[derive(clap::Args)]
+pub struct Args {
+    /// The output of `kubectl get --watch --output-watch-events -o json`: plain, .gz, .zst, or - for standard input
+    events: PathBuf,
+
+    /// Write one JSON line per event; - is standard output, and silences the report
+    #[arg(long, env = "REFRESHD_DECISIONS", value_name = "FILE")]
+    decisions: Option<PathBuf>,
+
+    /// How long an event may wait for --server, before it counts as unanswered
+    #[arg(long, env = "REFRESHD_TIMEOUT", value_name = "SECONDS", default_value_t = 10)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    timeout: u64,
+
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+/// Runs the replay.
+pub fn run(args: Args) -> anyhow::Result<()> {
+    // On one thread, an event stays in one processor's cache from the file to its decision.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(replay(args));
+    // A read of standard input may still be waiting.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn replay(args: Args) -> anyhow::Result<()> {
+    let connection = args.server.connect()?;
+    let options = Options { timeout: Duration::from_secs(args.timeout), ..Options::default() };
+
+    let to_stdout = args.decisions.as_deref() == Some(Path::new("-"));
+    let progress =
+        if to_stdout && io::stdout().is_terminal() { ProgressBar::hidden() } else { ProgressBar::no_length() };
+    progress.set_style(ProgressStyle::with_template("{spinner} {bytes} {msg}")?);
+    let source = if args.events == Path::new("-") { Path::new("standard input") } else { &args.events }.display();
+    let recording = Recording::open_with_progress(&args.events, &progress);
+    let recording = recording.with_context(|| format!("cannot read {source}"))?;
+    if !recording.is_live() {
+        progress.set_style(ProgressStyle::with_template("{wide_bar} {percent:>3}% {msg}")?);
+    }
+
+    let decisions: Option<Box<dyn AsyncWrite + Unpin>> = match &args.decisions {
+        Some(_) if to_stdout => Some(Box::new(tokio::io::stdout())),
+        Some(path) => Some(Box::new(create(path, [&args.events]).await?)),
+        None => None,
+    };
+    let collector = Collector::new(decisions, recording.is_live(), progress.clone());
+    let (turns, receiver) = mpsc::channel(CHUNKS_IN_FLIGHT);
+    // A fault in the recording ends only the feeding, so that the events before it get their decisions.
+    let feeding = async { Ok(feed::feed(recording, &connection, &options, turns).await) };
+    let outcome = tokio::try_join!(feeding, collector.collect(receiver));
+    progress.finish_and_clear();
+    let (fed, (report, counters)) = outcome.context("cannot write the decisions")?;
+
+    let printed = if to_stdout || (fed.is_err() && report.events() == 0) { Ok(()) } else { terminal::print(&report) };
+    fed.with_context(|| source.to_string())?;
+    all_answered(&counters)?;
+    Ok(printed?)
+}
+
+async fn create(path: &Path, inputs: impl IntoIterator<Item = &PathBuf>) -> anyhow::Result<tokio::fs::File> {
+    if let Ok(target) = path.canonicalize() {
+        let is_input = inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == target));
+        ensure!(!is_input, "--decisions would overwrite the input {}", path.display());
+    }
+    tokio::fs::File::create(path).await.with_context(|| format!("cannot create {}", path.display()))
+}
+
+fn all_answered(streams: &[Counters]) -> anyhow::Result<()> {
+    let unanswered = |stream: &Counters| stream.unavailable + stream.timed_out + stream.queue_full;
+    let count: u64 = streams.iter().map(unanswered).sum();
+    if count > 0 {
+        let cause =
+            streams.iter().filter(|stream| unanswered(stream) > 0).find_map(|stream| stream.last_error.as_deref());
+        let cause = cause.unwrap_or("no reply came within --timeout");
+        bail!("the server did not answer {count} of the events, so they count as refreshes: {cause}");
+    }
+    Ok(())
+}
