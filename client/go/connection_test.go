@@ -48,10 +48,10 @@ func TestTheEnvironmentGivesMutualTLSAndARotatingToken(t *testing.T) {
 		return save(t, filepath.Join(folder, kind), string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: content})))
 	}
 	tokenFile := save(t, filepath.Join(folder, "token"), "first\n")
-	t.Setenv("REFRESHD_URL", "https://"+service.Address)
-	t.Setenv("REFRESHD_CA_FILE", savePEM("CERTIFICATE", certificate))
-	t.Setenv("REFRESHD_CERT_FILE", savePEM("CERTIFICATE", certificate))
-	t.Setenv("REFRESHD_KEY_FILE", savePEM("PRIVATE KEY", key))
+	t.Setenv("REFRESHD_SERVER", "https://"+service.Address)
+	t.Setenv("REFRESHD_SERVER_CA", savePEM("CERTIFICATE", certificate))
+	t.Setenv("REFRESHD_CLIENT_CERT", savePEM("CERTIFICATE", certificate))
+	t.Setenv("REFRESHD_CLIENT_KEY", savePEM("PRIVATE KEY", key))
 	t.Setenv("REFRESHD_TOKEN_FILE", tokenFile)
 	client, err := refreshd.FromEnvironment(refreshd.Options{})
 	Must(t, err)
@@ -66,7 +66,7 @@ func TestTheEnvironmentGivesMutualTLSAndARotatingToken(t *testing.T) {
 	first.End(nil)
 	Equal(t, token(Next(t, service.Calls)), "[Bearer second]")
 
-	t.Setenv("REFRESHD_CA_FILE", "")
+	t.Setenv("REFRESHD_SERVER_CA", "")
 	untrusting, err := refreshd.FromEnvironment(refreshd.Options{Timeout: Patience})
 	Must(t, err)
 	_, _, err = untrusting.ExcludedKinds(t.Context(), refreshd.Cluster{Name: "test"}, nil)

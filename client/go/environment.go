@@ -8,21 +8,22 @@ import (
 	"strings"
 )
 
-// FromEnvironment makes a client of the service at REFRESHD_URL. If that is not set, the result is
-// nil and there is no error. These variables override the options of the same names:
-// REFRESHD_SHADOW, REFRESHD_TOKEN_FILE, REFRESHD_INSECURE_TOKEN_OVER_HTTP, REFRESHD_CA_FILE,
-// REFRESHD_CERT_FILE and REFRESHD_KEY_FILE.
+// FromEnvironment makes a client of the service at REFRESHD_SERVER. If that is not set, the result is
+// nil and there is no error. These variables, most of which the refreshd command reads too,
+// override the options:
+// REFRESHD_SHADOW, REFRESHD_TOKEN_FILE, REFRESHD_INSECURE_TOKEN_OVER_HTTP, REFRESHD_SERVER_CA,
+// REFRESHD_CLIENT_CERT and REFRESHD_CLIENT_KEY.
 func FromEnvironment(options Options) (*Client, error) {
 	variable := func(name string) string { return strings.TrimSpace(os.Getenv(name)) }
-	address := variable("REFRESHD_URL")
+	address := variable("REFRESHD_SERVER")
 	if address == "" {
 		return nil, nil
 	}
 	for name, option := range map[string]*string{
-		"REFRESHD_TOKEN_FILE": &options.TokenFile,
-		"REFRESHD_CA_FILE":    &options.CAFile,
-		"REFRESHD_CERT_FILE":  &options.CertFile,
-		"REFRESHD_KEY_FILE":   &options.KeyFile,
+		"REFRESHD_TOKEN_FILE":  &options.TokenFile,
+		"REFRESHD_SERVER_CA":   &options.CAFile,
+		"REFRESHD_CLIENT_CERT": &options.CertFile,
+		"REFRESHD_CLIENT_KEY":  &options.KeyFile,
 	} {
 		*option = cmp.Or(variable(name), *option)
 	}
