@@ -40,7 +40,7 @@ pub(crate) struct Subject<'a> {
     /// The app without its namespace, if that is the control namespace.
     pub(crate) short_app: &'a str,
     pub(crate) project: &'a str,
-    pub(crate) role: Role,
+    pub(crate) role: Option<Role>,
 }
 
 #[inline]
@@ -80,8 +80,7 @@ impl Matcher {
         let object = subject.object;
         let plain = self.selects_kind(object.group(), &object.kind)
             && any(&self.namespaces, &object.namespace)
-            && any(&self.names, &object.name)
-            && (self.roles.is_empty() || self.roles.contains(&subject.role));
+            && any(&self.names, &object.name);
         if !plain {
             return Some(false);
         }
@@ -90,6 +89,7 @@ impl Matcher {
             self.selects_cluster(subject.server, subject.cluster_name),
             if_known(&self.apps, subject.app).map(|matches| matches || any(&self.apps, subject.short_app)),
             if_known(&self.projects, subject.project),
+            if self.roles.is_empty() { Some(true) } else { subject.role.map(|role| self.roles.contains(&role)) },
         ];
         if others.contains(&Some(false)) { Some(false) } else { (!others.contains(&None)).then_some(true) }
     }

@@ -117,6 +117,12 @@ impl Rule {
         }
     }
 
+    /// Each value of `excepted` that [`Reach::ByMetadata`] can have.
+    pub(crate) fn metadata_tests(&self) -> impl Iterator<Item = bool> {
+        let spares = self.except.as_ref().is_some_and(Matcher::reads_metadata);
+        [self.matcher.reads_metadata().then_some(false), spares.then_some(true)].into_iter().flatten()
+    }
+
     /// Settles [`Reach::ByMetadata`].
     pub(crate) fn metadata_selects(&self, object: &Object<'_>, excepted: bool) -> bool {
         let spared = excepted && self.except.as_ref().is_some_and(|except| except.selects_metadata(object));

@@ -44,6 +44,12 @@ impl<'p> Comparison<'_, 'p> {
                 (Step::Recreated, _) => Reason::Recreated,
                 (Step::Updated, None) => Reason::NoRecord,
                 (Step::Updated, Some(_)) if viewer.old != viewer.new => Reason::Moved,
+                // Whichever app it is may have an exclusion of its own.
+                (Step::Updated, Some(old))
+                    if viewer.name.is_empty() && old.extras().conditions != self.new.extras().conditions =>
+                {
+                    Reason::ExclusionChanged
+                }
                 (Step::Updated, Some(old)) => what_changed(old, before, self.new, now, suppression),
             };
             wants_body |= matches!(reason, Reason::RulesChanged | Reason::ExclusionChanged);

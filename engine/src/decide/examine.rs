@@ -48,6 +48,13 @@ impl<'p> Examiner<'_, 'p> {
         given_health: Option<&str>,
         record: &mut Record,
     ) -> (SmallVec<[Treatment; 2]>, Option<SmolStr>) {
+        // Leaving an exclusion is a change even for an app that comes to see the object later.
+        for position in &self.kind.metadata_exclusions {
+            let rule = &self.cluster.policy.settings().rules[*position];
+            for excepted in rule.metadata_tests() {
+                test(rule, excepted, object, record);
+            }
+        }
         // One health serves all apps, so only a `listOrder` that all of them share may narrow the stand-in.
         let mut shared: Option<Rules<'p>> = None;
         let mut treatments = SmallVec::new();
@@ -56,14 +63,7 @@ impl<'p> Examiner<'_, 'p> {
                 treatments.push(Treatment::default());
                 continue;
             };
-            let rules = self.select(object, viewer, role, |rule, excepted| {
-                let selects = rule.metadata_selects(object, excepted);
-                let condition = rule.condition(excepted);
-                if selects && rule.ignore().is_none() && !record.extras().conditions.contains(&condition) {
-                    record.extras_mut().conditions.push(condition);
-                }
-                selects
-            });
+            let rules = self.select(object, viewer, role, |rule, excepted| test(rule, excepted, object, record));
             let treatment = treatment(&rules, record.muted);
             let counts = !treatment.excluded && !treatment.muted && self.cluster.policy.settings().suppression;
             if counts && record.fingerprint(treatment.rules).is_none() {
@@ -122,7 +122,8 @@ impl<'p> Examiner<'_, 'p> {
             app,
             short_app: short_app.unwrap_or(app),
             project: viewer.app.map_or("", |app| &app.project),
-            role,
+            // What the object is to an app that cannot be named is a guess too.
+            role: (!app.is_empty()).then_some(role),
         };
         let mut rules = Rules::new();
         let mut consider = |rule: &'p Rule| match rule.reach(&subject) {
@@ -170,6 +171,15 @@ impl<'p> Examiner<'_, 'p> {
         };
         status
     }
+}
+
+/// Tests a rule's labels and annotations. What an `exclude` or `mute` rule finds is kept, for [`Examiner::recall`].
+fn test(rule: &Rule, excepted: bool, object: &Object<'_>, record: &mut Record) -> bool {
+    let (selects, condition) = (rule.metadata_selects(object, excepted), rule.condition(excepted));
+    if selects && rule.ignore().is_none() && !record.extras().conditions.contains(&condition) {
+        record.extras_mut().conditions.push(condition);
+    }
+    selects
 }
 
 fn treatment(rules: &[&Rule], annotated_mute: bool) -> Treatment {

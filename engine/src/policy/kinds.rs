@@ -61,6 +61,8 @@ pub(crate) struct KindPolicy {
     pub(crate) never_watched: bool,
     /// The rules that exclude the whole kind, on some cluster or all.
     pub(crate) exclusions: Vec<usize>,
+    /// The rules that exclude some of its objects by their labels or annotations.
+    pub(crate) metadata_exclusions: Vec<usize>,
     /// The positions of the inclusions that name it.
     pub(crate) inclusions: Vec<usize>,
     /// Whether any `exclude` or `mute` rule can select an object of the kind.
@@ -84,6 +86,7 @@ impl KindPolicy {
                 ("events.k8s.io" | "metrics.k8s.io", _) | ("", "Event") | ("coordination.k8s.io", "Lease")
             ),
             exclusions: Vec::new(),
+            metadata_exclusions: Vec::new(),
             inclusions: inclusions.filter(|(_, matcher)| matcher.selects_kind(group, kind)).map(|(at, _)| at).collect(),
             can_hide: false,
             anchored: Default::default(),
@@ -100,8 +103,11 @@ impl KindPolicy {
     fn add(&mut self, position: usize, rule: &Rule) {
         let matcher = rule.matcher();
         let spares_none = rule.except().is_none_or(|except| !except.selects_kind(&self.group, &self.kind));
-        if matches!(rule.action(), Action::Exclude) && matcher.is_for_whole_kinds() && spares_none {
-            return self.exclusions.push(position);
+        if matches!(rule.action(), Action::Exclude) {
+            if matcher.is_for_whole_kinds() && spares_none {
+                return self.exclusions.push(position);
+            }
+            self.metadata_exclusions.extend(rule.metadata_tests().next().map(|_| position));
         }
         self.can_hide |= rule.ignore().is_none();
         let lists = [&matcher.apps, &matcher.names, &matcher.namespaces, &matcher.projects, &matcher.clusters];
