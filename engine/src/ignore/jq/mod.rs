@@ -1,6 +1,10 @@
 //! jq path expressions, which remove what `del(EXPRESSION)` removes in gojq, the jq of Argo CD.
 
-mod path;
+mod compile;
+mod data;
+mod functions;
+mod pattern;
+mod run;
 
 use std::sync::{
     Arc,
@@ -63,7 +67,7 @@ pub struct Jq(Arc<Compiled>);
 #[derive(Debug)]
 struct Compiled {
     source: String,
-    program: path::Program,
+    program: compile::Expression,
     over_budget: AtomicBool,
     runs_to_sit_out: AtomicU32,
 }
@@ -71,7 +75,7 @@ struct Compiled {
 impl Jq {
     /// Compiles what Argo CD would put inside `del(...)`.
     pub fn compile(source: &str) -> Result<Self, JqError> {
-        let program = path::compile(source)?;
+        let program = compile::compile(source)?;
         Ok(Self(Arc::new(Compiled {
             source: source.into(),
             program,
@@ -98,7 +102,7 @@ impl Jq {
         }
         // Only what has run is set aside, or one tenant's rules could switch off those that all apps share.
         let starts = marks.budget.spend(1).is_ok();
-        let result = if starts { path::remove(program, object, marks) } else { Err(JqFailure::OverBudget) };
+        let result = if starts { run::remove(program, object, marks) } else { Err(JqFailure::OverBudget) };
         if result == Err(JqFailure::OverBudget) {
             over_budget.store(true, Relaxed);
             runs_to_sit_out.fetch_max(if starts { RUNS_SET_ASIDE } else { 0 }, Relaxed);
