@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use smol_str::SmolStr;
 
-use crate::json::Value;
+use crate::json::{Kind, Value};
 
 const SMALL_MAP: usize = 32;
 /// Building an index costs about this many searches.
@@ -23,16 +23,22 @@ impl Members {
     /// The first member that has this key.
     #[inline]
     pub(crate) fn get<'a>(&mut self, object: Value<'a>, key: &str) -> Option<Value<'a>> {
-        let mut members = object.children();
-        let early = members.by_ref().take(SMALL_MAP).find(|member| member.key_is(key));
-        early.or_else(|| members.next().and_then(|_| self.get_in_large(object, key)))
+        for (position, member) in object.children().enumerate() {
+            // Escaped keys are as slow to search as many keys.
+            match member.plain_key().filter(|_| position < SMALL_MAP) {
+                Some(own) if own == key.as_bytes() => return Some(member),
+                Some(_) => {}
+                None => return self.get_in_large(object, key),
+            }
+        }
+        None
     }
 
     fn get_in_large<'a>(&mut self, object: Value<'a>, key: &str) -> Option<Value<'a>> {
         let map = self.0.get_or_insert_default().entry(object.id()).or_default();
         if map.searches < SEARCHES_BEFORE_INDEX {
             map.searches += 1;
-            return object.children().find(|member| member.key_is(key));
+            return Some(object.get(key)).filter(|member| member.kind() != Kind::Missing);
         }
         if map.index.is_empty() {
             for member in object.children() {

@@ -96,3 +96,6 @@ impl Ignore {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -107,12 +107,15 @@ impl<'a> Value<'a> {
         self.node().map_or(Cow::Borrowed(""), |node| self.document.decoded(node.key, node.key_escapes))
     }
 
+    /// The key, if it is written without escapes.
     #[inline]
-    pub(crate) fn key_is(self, key: &str) -> bool {
-        match self.node() {
-            Some(node) if node.key_escapes == Escapes::None => self.bytes(node.key) == key.as_bytes(),
-            _ => self.key() == key,
-        }
+    pub(crate) fn plain_key(self) -> Option<&'a [u8]> {
+        self.node().filter(|node| node.key_escapes == Escapes::None).map(|node| self.bytes(node.key))
+    }
+
+    #[inline]
+    fn key_is(self, key: &str) -> bool {
+        self.plain_key().map_or_else(|| self.key() == key, |own| own == key.as_bytes())
     }
 
     /// The string, if it is one.

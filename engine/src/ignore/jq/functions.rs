@@ -212,6 +212,9 @@ impl<'a> Meter<'a, '_> {
     }
 
     fn keys(&mut self, data: &Data<'a>) -> Made<'a> {
+        if data.kind() == Kind::Null {
+            return Err(Stop::Error(JqFailure::MissingList, None));
+        }
         let container = self.open(data)?;
         if data.kind() == Kind::Array {
             self.make_array((0..container.items.len()).map(Data::count))

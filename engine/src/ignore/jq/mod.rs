@@ -49,7 +49,7 @@ pub enum JqFailure {
     /// As a bare `select(...)` does.
     #[error("it yields the whole object")]
     WholeObject,
-    /// `[]` met null.
+    /// `[]` or `keys` met null.
     #[error("it iterates over a list that is missing")]
     MissingList,
     /// Any other error, such as a function given the wrong type.

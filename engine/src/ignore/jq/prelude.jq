@@ -28,7 +28,7 @@ def limit($count; source):
   end;
 def range($upto): range(0; $upto; 1);
 def range($from; $upto): range($from; $upto; 1);
-def range($from; $upto; $by): _range($from; $upto; $by)[];
+def range($from; $upto; $by): _range($from; $upto; $by)[] as $number | $number;
 
 def any(source; condition): first((source | select(condition) | true), false);
 def any(condition): any(.[]; condition);
