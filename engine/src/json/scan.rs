@@ -1,4 +1,4 @@
-//! The validating pass. It is the largest cost of a decision, so strings are searched 16 bytes at a time.
+//! The validating pass, which is the largest cost of a decision.
 
 use wide::u8x16;
 
@@ -11,7 +11,9 @@ type Key = (Span, Escapes);
 /// Indexes the one value that fills `bytes` from `start` on.
 pub(super) fn index(bytes: &[u8], start: usize) -> Result<Vec<Node>, Error> {
     let nodes = Vec::with_capacity((bytes.len() - start) / 32 + 8);
-    let mut scanner = Scanner { bytes, nodes, may_defer: start == 0, in_metadata: false, error: Error::TooDeep };
+    let specials = &specials(bytes);
+    let mut scanner =
+        Scanner { bytes, specials, nodes, may_defer: start == 0, in_metadata: false, error: Error::TooDeep };
     match scanner.value::<true>(start, NO_KEY, 1).map(|end| scanner.token(end).0) {
         Some(end) if end == bytes.len() => Ok(scanner.nodes),
         Some(end) => Err(Error::Syntax(end)),
@@ -19,10 +21,31 @@ pub(super) fn index(bytes: &[u8], start: usize) -> Result<Vec<Node>, Error> {
     }
 }
 
+/// A bit for each byte that can end or interrupt a string, and set bits past the end.
+///
+/// Finding them all first lets the processor run ahead; a search per string would wait for the string before.
+fn specials(bytes: &[u8]) -> Vec<u8> {
+    let bits = |chunk: [u8; 16]| {
+        let chunk = u8x16::from_array(chunk);
+        let control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
+        let found = chunk.simd_eq(u8x16::splat(b'"')) | chunk.simd_eq(u8x16::splat(b'\\')) | control;
+        (found.to_bitmask() as u16).to_le_bytes()
+    };
+    let (chunks, rest) = bytes.as_chunks();
+    let mut last = [0; 16];
+    last[..rest.len()].copy_from_slice(rest);
+    let mut specials = Vec::with_capacity(chunks.len() + 5);
+    specials.extend(chunks.iter().map(|chunk| bits(*chunk)));
+    specials.push(bits(last));
+    specials.extend([[0xff; 2]; 4]);
+    specials.into_flattened()
+}
+
 /// Each step takes an offset and gives the next one, or `None` after noting the error.
 /// With `INDEX` false it only validates.
 struct Scanner<'a> {
     bytes: &'a [u8],
+    specials: &'a [u8],
     nodes: Vec<Node>,
     may_defer: bool,
     in_metadata: bool,
@@ -73,8 +96,8 @@ impl Scanner<'_> {
             b'{' | b'[' if depth > MAX_DEPTH => return None,
             // Most of `managedFields` is these, so they are worth saving a call.
             b'{' if self.byte(start + 1) == b'}' => (Kind::Object, start + 2),
-            b'{' => return self.container::<INDEX, true>(start, key, depth),
-            b'[' => return self.container::<INDEX, false>(start, key, depth),
+            b'{' => return self.open::<INDEX, true>(start, key, depth),
+            b'[' => return self.open::<INDEX, false>(start, key, depth),
             b't' => (Kind::Bool, self.word(start, b"true")?),
             b'f' => (Kind::Bool, self.word(start, b"false")?),
             b'n' => (Kind::Null, self.word(start, b"null")?),
@@ -86,26 +109,26 @@ impl Scanner<'_> {
         Some(end)
     }
 
-    fn container<const INDEX: bool, const OBJECT: bool>(
-        &mut self,
-        start: usize,
-        key: Key,
-        depth: usize,
-    ) -> Option<usize> {
-        let (kind, close) = if OBJECT { (Kind::Object, b'}') } else { (Kind::Array, b']') };
-        let position = self.nodes.len();
+    /// Notes a container, whose key then need not travel down the recursion.
+    #[inline(always)]
+    fn open<const INDEX: bool, const OBJECT: bool>(&mut self, start: usize, key: Key, depth: usize) -> Option<usize> {
         if INDEX {
-            self.push(kind, key, span(start, start), Escapes::None);
+            self.push(if OBJECT { Kind::Object } else { Kind::Array }, key, span(start, start), Escapes::None);
             if depth == 2 {
                 self.in_metadata = self.key_is(key, b"metadata");
             } else if depth == 3 && self.may_defer && self.in_metadata && self.key_is(key, b"managedFields") {
                 self.may_defer = false;
-                let end = self.container::<false, OBJECT>(start, key, depth)?;
-                self.nodes[position].value.end = end as u32;
-                self.nodes[position].deferred = true;
+                let end = self.container::<false, OBJECT>(start, depth)?;
+                let node = self.nodes.last_mut()?;
+                (node.value.end, node.deferred) = (end as u32, true);
                 return Some(end);
             }
         }
+        self.container::<INDEX, OBJECT>(start, depth)
+    }
+
+    fn container<const INDEX: bool, const OBJECT: bool>(&mut self, start: usize, depth: usize) -> Option<usize> {
+        let (close, first_child) = (if OBJECT { b'}' } else { b']' }, self.nodes.len());
         let (mut at, mut next) = self.token(start + 1);
         while next != close {
             let mut key = NO_KEY;
@@ -132,8 +155,8 @@ impl Scanner<'_> {
             }
         }
         if INDEX {
-            let descendants = (self.nodes.len() - position - 1) as u32;
-            let node = &mut self.nodes[position];
+            let descendants = (self.nodes.len() - first_child) as u32;
+            let node = &mut self.nodes[first_child - 1];
             (node.descendants, node.value.end) = (descendants, at as u32 + 1);
         }
         Some(at + 1)
@@ -148,15 +171,16 @@ impl Scanner<'_> {
     #[inline(always)]
     fn string(&mut self, start: usize) -> Option<(Span, Escapes)> {
         let at = self.special(start);
-        if self.byte(at) == b'"' { Some((span(start, at), Escapes::None)) } else { self.escaped_string(start, at) }
+        let (end, escapes) = if self.byte(at) == b'"' { (at, Escapes::None) } else { self.escaped_string(at)? };
+        Some((span(start, end), escapes))
     }
 
     #[inline(never)]
-    fn escaped_string(&mut self, start: usize, mut at: usize) -> Option<(Span, Escapes)> {
+    fn escaped_string(&mut self, mut at: usize) -> Option<(usize, Escapes)> {
         let mut escapes = Escapes::Needed;
         loop {
             match (self.byte(at), self.byte(at + 1)) {
-                (b'"', _) => return Some((span(start, at), escapes)),
+                (b'"', _) => return Some((at, escapes)),
                 (b'\\', b'"' | b'\\' | b'n' | b't' | b'r' | b'b' | b'f') => {}
                 (b'\\', b'/') => escapes = Escapes::Optional,
                 (b'\\', b'u') if (2..6).all(|digit| self.byte(at + digit).is_ascii_hexdigit()) => {
@@ -168,20 +192,15 @@ impl Scanner<'_> {
         }
     }
 
-    /// The offset of the next quote, backslash or control character, or else the end.
+    /// The offset of the next quote, backslash or control character, or else one at or past the end.
     #[inline(always)]
     fn special(&self, mut at: usize) -> usize {
-        while let Some(chunk) = self.bytes.get(at..).and_then(<[u8]>::first_chunk::<16>) {
-            let chunk = u8x16::from_array(*chunk);
-            let control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
-            let found = (chunk.simd_eq(u8x16::splat(b'"')) | chunk.simd_eq(u8x16::splat(b'\\')) | control).to_bitmask();
-            if found != 0 {
-                return at + found.trailing_zeros() as usize;
+        while let Some(bits) = self.specials.get(at / 8..).and_then(<[u8]>::first_chunk) {
+            let bits = u64::from_le_bytes(*bits) >> (at % 8);
+            if bits != 0 {
+                return at + bits.trailing_zeros() as usize;
             }
-            at += 16;
-        }
-        while !matches!(self.byte(at), b'"' | b'\\' | 0..0x20) {
-            at += 1;
+            at += 56;
         }
         at
     }
