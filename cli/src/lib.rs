@@ -1,5 +1,6 @@
 //! What the `refreshd` subcommands share.
 
+pub mod config_flags;
 pub mod connection;
 pub mod decision;
 pub mod recording;

@@ -1,5 +1,6 @@
 //! The refreshd decision engine: rules, attribution, fingerprints, health and the decision, on plain values.
 
+pub mod config;
 mod decide;
 mod decision;
 mod digest;

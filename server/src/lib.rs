@@ -1,1 +1,3 @@
 //! The refreshd decision service.
+
+pub mod source;

@@ -1,0 +1,126 @@
+//! An Application, whose rules come from a tenant.
+
+use std::sync::Arc;
+
+use smol_str::format_smolstr;
+
+use super::{
+    annotation,
+    fields::Fields,
+    finding::{Report, Severity::Error},
+    ignored::{ARGO_KEYS, Ignored},
+    lint,
+    node::Node,
+    skips_reconcile,
+};
+use crate::{
+    ObjectKey,
+    matcher::Matcher,
+    policy::{Application, Destination},
+    rule::{Action, Rule},
+};
+
+const DIFFERENCES: &str = "ignoreDifferences";
+const UPDATES: &str = "refreshd/ignore-updates";
+
+/// The most rules that one Application may bring, in its spec and its annotation together.
+const MAX_RULES: usize = 256;
+/// The most pointers, expressions and managers in those rules.
+const MAX_ENTRIES: usize = 2048;
+/// The most jq expressions among them.
+const MAX_EXPRESSIONS: usize = 256;
+/// The most findings that are kept of one Application.
+const MAX_FINDINGS: usize = 50;
+
+/// What an Application has brought so far.
+#[derive(Default)]
+struct Brought {
+    rules: usize,
+    entries: usize,
+    expressions: usize,
+}
+
+/// The app's name starts with the slash if its manifest has no namespace.
+pub(super) fn read(object: &Node, report: &mut Report) -> Application {
+    let (earlier_findings, mut brought) = (report.findings.len(), Brought::default());
+    report.near_misses(object.field("spec"), &[DIFFERENCES]);
+    report.near_misses(object.at(&["metadata", "annotations"]), &[UPDATES]);
+    let differences = object.at(&["spec", DIFFERENCES]);
+    let ignore_differences = differences.map(|list| brought.read(DIFFERENCES, list, report)).unwrap_or_default();
+    let updates = annotation(object, UPDATES).and_then(|string| report.document(UPDATES, string));
+    let ignore_updates = updates.map(|list| brought.read(UPDATES, &list, report)).unwrap_or_default();
+    report.findings[earlier_findings..].sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+    report.findings.truncate(earlier_findings + MAX_FINDINGS);
+
+    let [namespace, name, uid] = ["namespace", "name", "uid"].map(|key| object.str_at(&["metadata", key]));
+    let destination = |key| object.str_at(&["spec", "destination", key]);
+    let resources = object.at(&["status", "resources"]).map_or(&[][..], Node::items).iter().map(|resource| {
+        let [group, kind, namespace, name] = ["group", "kind", "namespace", "name"].map(|key| resource.str_at(&[key]));
+        ObjectKey::new(group, kind, namespace, name)
+    });
+    Application {
+        name: format_smolstr!("{namespace}/{name}"),
+        uid: uid.into(),
+        project: Some(object.str_at(&["spec", "project"])).filter(|name| !name.is_empty()).unwrap_or("default").into(),
+        destination: Destination::new(destination("server"), destination("name")),
+        namespace: destination("namespace").into(),
+        skip_reconcile: skips_reconcile(object),
+        urgent: object.at(&["operation"]).is_some()
+            || object.at(&["metadata", "deletionTimestamp"]).is_some()
+            || matches!(object.str_at(&["status", "operationState", "phase"]), "Running" | "Terminating"),
+        resources: resources.collect(),
+        ignore_differences,
+        ignore_updates,
+    }
+}
+
+impl Brought {
+    fn is_too_much(&self) -> bool {
+        self.rules > MAX_RULES || self.entries > MAX_ENTRIES || self.expressions > MAX_EXPRESSIONS
+    }
+
+    fn read(&mut self, name: &'static str, list: &Node, report: &mut Report) -> Arc<[Rule]> {
+        let entries = report.list(name, list).unwrap_or_default();
+        entries.iter().filter_map(|entry| self.rule(name, entry, report)).collect()
+    }
+
+    fn rule(&mut self, rule_name: &'static str, entry: &Node, report: &mut Report) -> Option<Rule> {
+        if self.is_too_much() {
+            return None;
+        }
+        let mut fields = Fields::new(entry, report, Error);
+        let [group, kind, name, namespace] =
+            ["group", "kind", "name", "namespace"].map(|key| fields.text(key).unwrap_or_default());
+        let ignored = Ignored::read_argo(&mut fields);
+        // Any other unknown key may have been meant to narrow the rule.
+        let is_sound = fields.finish_tolerating(|key| ARGO_KEYS.contains(&key));
+        self.rules += 1;
+        self.entries += ignored.entries();
+        self.expressions += ignored.expressions();
+        if self.is_too_much() {
+            let cause = format!(
+                "this rule and those after it are not used: an Application may have {MAX_RULES} rules, with \
+                 {MAX_ENTRIES} entries of which {MAX_EXPRESSIONS} are jq expressions"
+            );
+            report.error(entry.line, "limit", cause);
+            return None;
+        }
+        if !is_sound {
+            return None;
+        }
+        if kind.value.is_empty() {
+            report.error(entry.line, "no-effect", "the rule has no `kind`, so it matches nothing").fix("kind: \"*\"");
+            return None;
+        }
+        lint::group_and_kind(&group.value, &kind, report);
+        let mut matcher =
+            Matcher { api_groups: vec![report.glob(&group)?], kinds: vec![report.glob(&kind)?], ..Matcher::default() };
+        for (key, text, globs) in
+            [("name", name, &mut matcher.names), ("namespace", namespace, &mut matcher.namespaces)]
+        {
+            globs.extend((!text.value.is_empty()).then(|| lint::literal(key, &text, report)));
+        }
+        let action = Action::Ignore(ignored.compile(&matcher, report)?);
+        Some(Rule::new(rule_name.into(), report.origin(entry.line), matcher, None, action))
+    }
+}

@@ -1,0 +1,110 @@
+//! JSON pointers that point at nothing, or at too much.
+
+use super::{
+    super::{
+        finding::{Report, quoted, shown},
+        node::Text,
+    },
+    hides_all,
+};
+use crate::matcher::Matcher;
+
+/// Fields that are only ever found under `metadata`.
+pub(super) const METADATA: [&str; 6] =
+    ["annotations", "labels", "finalizers", "ownerReferences", "managedFields", "creationTimestamp"];
+
+/// Reports what is wrong with a pointer in the list `key`, with one fix for all of it. False if it must not be used.
+pub(in crate::config) fn pointer(key: &str, text: &Text, matcher: &Matcher, report: &mut Report) -> bool {
+    let written = text.value.as_str();
+    let mut faults = Vec::new();
+    let mut steps: Vec<String> = match written.strip_prefix('/') {
+        Some(path) => path.split('/').map(Into::into).collect(),
+        None => {
+            faults.push(("pointer-start", "does not start with `/`"));
+            let is_dotted = written.starts_with(['.', '$']) || !written.contains('/');
+            let path = written.trim_start_matches(['.', '$', '#', '/', ' ']);
+            if is_dotted { dotted_steps(path) } else { path.split('/').map(Into::into).collect() }
+        }
+    };
+    if steps.len() > 1 && steps.pop_if(|last| last.is_empty()).is_some() {
+        faults.push(("pointer-end", "ends with `/`, which names a key that is empty"));
+    }
+    if steps.iter().any(|step| step.ends_with(']')) {
+        faults.push(("pointer-index", "has brackets, but an index is a step of its own"));
+        let split = steps.iter().flat_map(|step| step.split('[')).map(|step| step.trim_end_matches(']'));
+        steps = split.map(|step| if step.is_empty() { "*" } else { step }.into()).collect();
+    }
+    if steps.first().is_some_and(|first| METADATA.contains(&first.as_str())) {
+        faults.push(("pointer-metadata", "lacks `/metadata`"));
+        steps.insert(0, "metadata".into());
+    }
+    if let Some(at) = string_map(&steps, matcher).map(|map| map + 1).filter(|at| at + 1 < steps.len()) {
+        // A key has at most one slash, after a prefix; the keys of `data` have none.
+        if !steps[at].contains("~1") && !steps[at - 1].ends_with("ata") {
+            faults.push(("pointer-slash", "has a `/` within a key, which must be written `~1`"));
+            let name = steps.remove(at + 1);
+            steps[at] = format!("{}~1{name}", steps[at].trim_end_matches('\\'));
+        }
+        if at + 1 < steps.len() {
+            faults.push(("pointer-string", "reaches into a string, which can only be ignored whole"));
+            steps.truncate(at + 1);
+        }
+    }
+    let mut fix = format!("{key}: [{}]", quoted(&format!("/{}", steps.join("/"))));
+    if steps.iter().any(|step| step.contains('*')) {
+        faults.push(("pointer-wildcard", "has a `*`, but pointers take no wildcard"));
+        fix = format!("jqPathExpressions: [{}]", quoted(&as_jq(&steps)));
+    }
+    for (code, fault) in &faults {
+        let cause = format!("the pointer {} {fault}, so it removes nothing", shown(written));
+        let is_fixable = !steps.concat().is_empty() && (key == "jsonPointers" || fix.starts_with(key));
+        report.error(text.line, code, cause).fix = is_fixable.then(|| fix.clone());
+    }
+    if key == "jsonPointers" && matches!(written, "/spec" | "/data") {
+        hides_all(&written[1..], text, matcher, format!("{key}: [{written}/FIELD]"), report);
+    }
+    // Argo CD drops the text before the first slash, so that `template/spec` would hide all of `spec`.
+    written.starts_with('/')
+}
+
+/// The steps of a path written as in jq. All that follows `annotations` or `labels` is one key.
+fn dotted_steps(path: &str) -> Vec<String> {
+    let end = ["annotations", "labels"].iter().find_map(|map| Some(path.find(map)? + map.len()));
+    let (path, key) = path.split_at(end.unwrap_or(path.len()));
+    let key = key.trim_matches(['.', '[', ']', '"', '\'']).replace('/', "~1");
+    path.split('.').map(Into::into).chain(Some(key).filter(|key| !key.is_empty())).collect()
+}
+
+/// The position of the step that names a map of strings.
+fn string_map(steps: &[String], matcher: &Matcher) -> Option<usize> {
+    let holds_strings = matches!(&matcher.kinds[..], [kind] if matches!(kind.pattern(), "ConfigMap" | "Secret"));
+    (0..steps.len()).find(|at| match steps[*at].as_str() {
+        "annotations" | "labels" => *at > 0 && steps[at - 1] == "metadata",
+        "matchLabels" => true,
+        "data" | "stringData" | "binaryData" => *at == 0 && holds_strings,
+        _ => false,
+    })
+}
+
+/// The jq expression for a pointer with wildcards.
+pub(super) fn as_jq(steps: &[String]) -> String {
+    let mut expression = String::new();
+    for step in steps.iter().map(|step| step.replace("~1", "/").replace("~0", "~")) {
+        let is_word = |character: char| character.is_ascii_alphanumeric() || character == '_';
+        let dot = if expression.is_empty() { "." } else { "" };
+        expression += &if step == "*" {
+            format!("{dot}[]?")
+        } else if step.contains('*') {
+            let pattern = step.split('*').map(regex::escape).collect::<Vec<_>>().join(".*");
+            let pattern = serde_json::Value::from(format!("^{pattern}$"));
+            format!("{dot} | .[keys[]? | select(test({pattern}))]")
+        } else if step.parse::<i64>().is_ok() {
+            format!("{dot}[{step}]")
+        } else if step.starts_with(char::is_alphabetic) && step.chars().all(is_word) {
+            format!(".{step}")
+        } else {
+            format!(".{}", serde_json::Value::from(step))
+        };
+    }
+    expression
+}

@@ -1,0 +1,3 @@
+//! Where a policy comes from.
+
+pub mod files;
