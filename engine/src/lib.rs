@@ -3,6 +3,7 @@
 pub mod config;
 mod decide;
 mod decision;
+pub mod diff;
 mod digest;
 pub mod discovery;
 pub mod fingerprint;

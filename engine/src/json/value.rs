@@ -51,6 +51,11 @@ impl<'a> Value<'a> {
         Self::new(self.document, id)
     }
 
+    /// What a lookup in the same document gives when it finds nothing.
+    pub(crate) fn missing(self) -> Self {
+        self.at(MISSING)
+    }
+
     /// How many values the document has outside `managedFields`. Their ids lie below this.
     pub(crate) fn document_size(self) -> usize {
         self.document.nodes.len()
