@@ -54,6 +54,7 @@ pub(super) enum Stop<'a> {
 }
 
 pub(super) type Outcome<'a, T = ()> = Result<T, Stop<'a>>;
+pub(super) type Made<'a> = Outcome<'a, Data<'a>>;
 
 pub(super) const WRONG_TYPE: Stop<'_> = Stop::Error(JqFailure::Runtime, None);
 
@@ -165,27 +166,27 @@ impl<'a, 'm> Meter<'a, 'm> {
         Ok(text.into())
     }
 
-    pub(super) fn make_text(&mut self, text: &str) -> Outcome<'a, Data<'a>> {
+    pub(super) fn make_text(&mut self, text: &str) -> Made<'a> {
         self.pay_for_bytes(text.len() + 16)?;
         Ok(Data::Text(Text::Shared(text.into())))
     }
 
-    pub(super) fn make_array(&mut self, items: impl IntoIterator<Item = Data<'a>>) -> Outcome<'a, Data<'a>> {
+    pub(super) fn make_array(&mut self, items: impl IntoIterator<Item = Data<'a>>) -> Made<'a> {
         self.try_make_array(items, |_, item| Ok(item))
     }
 
     pub(super) fn try_make_array<T>(
         &mut self,
         sources: impl IntoIterator<Item = T>,
-        mut make: impl FnMut(&mut Self, T) -> Outcome<'a, Data<'a>>,
-    ) -> Outcome<'a, Data<'a>> {
+        mut make: impl FnMut(&mut Self, T) -> Made<'a>,
+    ) -> Made<'a> {
         let items = sources.into_iter().map(|source| self.pay_for_items(1).and_then(|()| make(self, source)));
         let items = items.collect::<Outcome<'a, _>>()?;
         self.container(Vec::new(), items).map(Data::Array)
     }
 
     /// Of members with the same key, the last wins.
-    pub(super) fn make_object(&mut self, members: Vec<(Text<'a>, Data<'a>)>) -> Outcome<'a, Data<'a>> {
+    pub(super) fn make_object(&mut self, members: Vec<(Text<'a>, Data<'a>)>) -> Made<'a> {
         self.sorted(members).map(Data::Object)
     }
 

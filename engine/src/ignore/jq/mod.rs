@@ -2,9 +2,12 @@
 
 mod compile;
 mod data;
+mod expression;
 mod functions;
+mod operators;
 mod pattern;
 mod run;
+mod text;
 
 use std::sync::{
     Arc,
@@ -67,7 +70,7 @@ pub struct Jq(Arc<Compiled>);
 #[derive(Debug)]
 struct Compiled {
     source: String,
-    program: compile::Expression,
+    program: expression::Expression,
     over_budget: AtomicBool,
     runs_to_sit_out: AtomicU32,
 }

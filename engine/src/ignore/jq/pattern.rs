@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use quick_cache::sync::Cache;
 use regex::{Match, Regex, RegexBuilder};
 
-use super::data::{Data, Meter, Outcome, Stop, Text, WRONG_TYPE};
+use super::data::{Data, Made, Meter, Outcome, Stop, Text, WRONG_TYPE};
 use crate::json::Kind;
 
 const MAX_PATTERN_BYTES: usize = 1024;
@@ -95,7 +95,7 @@ impl<'a> Meter<'a, '_> {
         pattern.regex.as_ref().ok_or(WRONG_TYPE)
     }
 
-    fn describe(&mut self, text: &str, found: Option<Match<'_>>, extra: (&'a str, Data<'a>)) -> Outcome<'a, Data<'a>> {
+    fn describe(&mut self, text: &str, found: Option<Match<'_>>, extra: (&'a str, Data<'a>)) -> Made<'a> {
         self.read(text)?;
         let offset = found.map_or(Data::Number(-1.0), |found| Data::count(text[..found.start()].chars().count()));
         let length = Data::count(found.map_or(0, |found| found.as_str().chars().count()));
@@ -105,16 +105,12 @@ impl<'a> Meter<'a, '_> {
     }
 }
 
-pub(super) fn test<'a>(meter: &mut Meter<'a, '_>, input: &Data<'a>, arguments: &[Data<'a>]) -> Outcome<'a, Data<'a>> {
+pub(super) fn test<'a>(meter: &mut Meter<'a, '_>, input: &Data<'a>, arguments: &[Data<'a>]) -> Made<'a> {
     let (text, (pattern, _)) = (meter.text(input)?, meter.pattern(arguments)?);
     Ok(Data::Bool(meter.search(&pattern, &text)?.is_match(&text)))
 }
 
-pub(super) fn matches<'a>(
-    meter: &mut Meter<'a, '_>,
-    input: &Data<'a>,
-    arguments: &[Data<'a>],
-) -> Outcome<'a, Data<'a>> {
+pub(super) fn matches<'a>(meter: &mut Meter<'a, '_>, input: &Data<'a>, arguments: &[Data<'a>]) -> Made<'a> {
     let (text, (pattern, global)) = (meter.text(input)?, meter.pattern(arguments)?);
     let regex = meter.search(&pattern, &text)?;
     meter.try_make_array(regex.captures_iter(&text).take(if global { usize::MAX } else { 1 }), |meter, found| {

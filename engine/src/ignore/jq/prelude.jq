@@ -47,7 +47,7 @@ def recurse(next; condition): recurse(next | select(condition));
 def getpath($path): if $path == [] then . elif type == "string" then error else .[$path[0]] | getpath($path[1:]) end;
 def _paths: select(_nests) | keys[] as $key | .[$key] | [[$key], .], (_paths | [[$key] + .[0], .[1]]);
 def paths: _paths[0];
-def paths(condition): _paths | select(.[1] | condition)[0];
+def paths(condition): [[], .], _paths | select(.[1] | condition)[0] | select(length > 0);
 
 def map(each): [.[] | each];
 def add(source): [source] | add;

@@ -3,14 +3,15 @@
 //! jaq's own interpreter cannot be stopped or bounded, fails on null where gojq goes on, and does not tell which
 //! containers a path went through. Here each filter hands its outputs to a callback, and each step is counted.
 
-use std::rc::Rc;
+mod paths;
 
 use smallvec::SmallVec;
 
 use super::{
     JqFailure,
-    compile::{Expression, PRELUDE, Step},
+    compile::PRELUDE,
     data::{Data, Meter, Outcome, Stop, Text, WRONG_TYPE},
+    expression::Expression,
     functions::Function,
 };
 use crate::{
@@ -24,7 +25,7 @@ const MAX_DEPTH: usize = 200;
 pub(super) fn remove<'a>(expression: &'a Expression, object: Value<'a>, marks: &mut Marks) -> Result<(), JqFailure> {
     let (found, parents) = (SmallVec::new(), SmallVec::new());
     let mut run = Run { meter: Meter::new(marks), found, parents, searching: false, depth: 0, labels: 0 };
-    let root = Item { data: Data::Node(object), place: Some(Data::Node(object)) };
+    let root = Item { data: Data::Node(object), place: Some(Data::Node(object)), inside: None };
     let outcome = run.filter(expression, &root, None, &mut |run, item| run.collect(item));
     let Run { mut found, parents, .. } = run;
     let result = match outcome {
@@ -55,21 +56,27 @@ struct Item<'a> {
     data: Data<'a>,
     /// What the path so far leads to; `None` where only the value is wanted, as in a condition.
     place: Option<Data<'a>>,
+    /// The string that the path has gone into, as `.name[0]` does.
+    inside: Option<Value<'a>>,
 }
 
 impl<'a> Item<'a> {
     fn value(data: Data<'a>) -> Self {
-        Self { data, place: None }
+        Self { data, place: None, inside: None }
     }
 
     /// An output computed from this input.
     fn computed(&self, data: Data<'a>) -> Self {
-        Self { data, place: self.place.clone() }
+        Self { data, place: self.place.clone(), inside: self.inside }
     }
 
     /// An output that is a part of this input.
     fn part(&self, data: Data<'a>) -> Self {
-        Self { place: self.place.as_ref().map(|_| data.clone()), data }
+        let inside = match self.place {
+            Some(Data::Node(node)) if node.kind() == Kind::String => Some(node),
+            _ => self.inside,
+        };
+        Self { place: self.place.as_ref().map(|_| data.clone()), data, inside }
     }
 }
 
@@ -104,59 +111,6 @@ struct Run<'a, 'm> {
 }
 
 impl<'a, 'm> Run<'a, 'm> {
-    fn collect(&mut self, item: &Item<'a>) -> Outcome<'a> {
-        self.check_place(item)?;
-        let parts = match &item.place {
-            Some(Data::Array(slice)) => &slice.items[..],
-            place => place.as_slice(),
-        };
-        self.meter.spend(parts.len())?;
-        for part in parts {
-            match part {
-                Data::Node(node) => self.found.push(node.id()),
-                Data::Null => {}
-                // A part of a string.
-                _ => return Err(WRONG_TYPE),
-            }
-        }
-        Ok(())
-    }
-
-    /// A path goes on only from the very container that it led to, or from an equal scalar.
-    #[inline]
-    fn check_place(&mut self, item: &Item<'a>) -> Outcome<'a> {
-        let same = match (&item.data, &item.place) {
-            (_, None) => true,
-            (Data::Node(node), Some(Data::Node(place))) if node.id() == place.id() => true,
-            (Data::Array(slice), Some(Data::Array(place))) => Rc::ptr_eq(slice, place),
-            (data, Some(place)) => {
-                matches!(data.kind(), Kind::Null | Kind::Bool | Kind::String)
-                    && self.meter.compare(data, place)?.is_eq()
-            }
-        };
-        if same { Ok(()) } else { Err(Stop::Error(JqFailure::NotAPath, None)) }
-    }
-
-    /// Notes that a path went into a container. A search goes into all of them, and `{}` must still count in those
-    /// where nothing has been found since `found_before`.
-    #[inline]
-    fn note_parent(&mut self, item: &Item<'a>, found_before: usize) {
-        if let Some(Data::Node(container)) = item.place
-            && (!self.searching || self.found.len() > found_before)
-        {
-            self.parents.push(container.id());
-        }
-    }
-
-    /// Takes one step of a path, from `base` to `data`.
-    fn descend(&mut self, base: &Item<'a>, data: Data<'a>, emit: Emit<'_, 'a, 'm>) -> Outcome<'a> {
-        self.check_place(base)?;
-        let found_before = self.found.len();
-        let outcome = emit(self, &base.part(data));
-        self.note_parent(base, found_before);
-        outcome
-    }
-
     #[inline]
     fn nested(&mut self, run: impl FnOnce(&mut Self) -> Outcome<'a>) -> Outcome<'a> {
         self.meter.spend(1)?;
@@ -279,104 +233,6 @@ impl<'a, 'm> Run<'a, 'm> {
             run.meter.spend(values.len() / 4)?;
             run.nested(|run| run.call(function, others, &values, input, scope, emit))
         })
-    }
-
-    fn path(&mut self, steps: &'a [(Step, bool)], input: &Item<'a>, emit: Emit<'_, 'a, 'm>) -> Outcome<'a> {
-        let Some(((step, optional), rest)) = steps.split_first() else { return emit(self, input) };
-        let (part, container);
-        let parts = match step {
-            Step::Key(key) => {
-                part = self.meter.member(&input.data, key).map(|member| member.unwrap_or(Data::Null));
-                part.as_ref().map(std::slice::from_ref)
-            }
-            Step::Position(index) => {
-                part = self.meter.index(&input.data, &Data::Number(*index));
-                part.as_ref().map(std::slice::from_ref)
-            }
-            Step::Each if input.data.kind() == Kind::Null => Err(&Stop::Error(JqFailure::MissingList, None)),
-            Step::Each => {
-                container = self.meter.open(&input.data);
-                container.as_ref().map(|container| &container.items[..])
-            }
-        };
-        let parts = match parts.map_err(Stop::clone).and_then(|parts| self.check_place(input).map(|()| parts)) {
-            Err(Stop::Error(..)) if *optional => return Ok(()),
-            parts => parts?,
-        };
-        let found_before = self.found.len();
-        let outcome =
-            parts.iter().try_for_each(|part| self.nested(|run| run.path(rest, &input.part(part.clone()), emit)));
-        self.note_parent(input, found_before);
-        outcome
-    }
-
-    fn index(
-        &mut self,
-        [base, key]: &'a [Expression; 2],
-        input: &Item<'a>,
-        scope: Scope<'a, '_>,
-        emit: Emit<'_, 'a, 'm>,
-    ) -> Outcome<'a> {
-        let mut keys = 0;
-        self.each_value(key, input, scope, &mut |run, key| {
-            keys += 1;
-            run.filter(base, input, scope, &mut |run, base| {
-                let part = run.meter.index(&base.data, &key)?;
-                run.descend(base, part, emit)
-            })
-        })?;
-        if keys > 0 || input.place.is_none() {
-            return Ok(());
-        }
-        // With no key chosen, the map is still one that holds ignored keys at other times.
-        let outcome =
-            self.filter(base, input, scope, &mut |run, base| run.descend(base, Data::Null, &mut |_, _| Ok(())));
-        if let Err(Stop::OverBudget) = outcome { outcome } else { Ok(()) }
-    }
-
-    fn slice(
-        &mut self,
-        [base, start, end]: &'a [Expression; 3],
-        input: &Item<'a>,
-        scope: Scope<'a, '_>,
-        emit: Emit<'_, 'a, 'm>,
-    ) -> Outcome<'a> {
-        self.each_value(start, input, scope, &mut |run, start| {
-            run.each_value(end, input, scope, &mut |run, end| {
-                run.filter(base, input, scope, &mut |run, base| {
-                    let part = run.meter.slice(&base.data, &start, &end)?;
-                    run.descend(base, part, emit)
-                })
-            })
-        })
-    }
-
-    fn search(&mut self, body: impl FnOnce(&mut Self) -> Outcome<'a>) -> Outcome<'a> {
-        let before = std::mem::replace(&mut self.searching, true);
-        let outcome = body(self);
-        self.searching = before;
-        outcome
-    }
-
-    /// `..`, with a stack of its own, since objects nest deeper than filters may.
-    fn recurse(&mut self, input: &Item<'a>, emit: Emit<'_, 'a, 'm>) -> Outcome<'a> {
-        let (mut open, mut next) = (Vec::new(), Some(input.clone()));
-        loop {
-            if let Some(item) = next {
-                self.meter.spend(1)?;
-                emit(self, &item)?;
-                if matches!(item.data.kind(), Kind::Array | Kind::Object) && self.check_place(&item).is_ok() {
-                    open.push((self.meter.open(&item.data)?, 0, item, self.found.len()));
-                }
-            }
-            let Some((container, position, item, found_before)) = open.last_mut() else { return Ok(()) };
-            next = container.items.get(*position).map(|child| item.part(child.clone()));
-            *position += 1;
-            if next.is_none() {
-                self.note_parent(item, *found_before);
-                open.pop();
-            }
-        }
     }
 
     fn array(
