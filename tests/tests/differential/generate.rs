@@ -49,8 +49,9 @@ const PATHS: &[&str] = &[
     "def f: #P; f | f",
     "def f(g; $k): g | .[$k]; f(#P; #K)",
     "label $out | (#P), break $out",
-    "#S | to_entries[]",
-    "#S | keys",
+    // To gojq any two empty lists are the same one, so there `[] | keys` passes for a path.
+    "#S | objects | to_entries[]",
+    "#S | objects | keys",
     "#S | values",
     "#S | strings",
     "#S | scalars",

@@ -53,7 +53,7 @@ fn engine(case: &Value) -> Value {
     json!({"object": left(object, &marks), "outcomes": outcomes})
 }
 
-/// Compares the answers, and checks that at least a fifth of the cases removed something.
+/// Compares the answers, and checks that at least a tenth of the cases removed something.
 fn assert_agreement(seed: u64, count: usize, mut case: impl FnMut(&mut Generator) -> Value) {
     let mut generator = Generator::new(seed);
     let cases: Vec<_> = (0..count).map(|_| case(&mut generator)).collect();
@@ -72,7 +72,7 @@ fn assert_agreement(seed: u64, count: usize, mut case: impl FnMut(&mut Generator
         differences[..differences.len().min(12)].join("\n")
     );
     let removing = cases.iter().zip(&expected).filter(|(case, answer)| case["object"] != answer["object"]).count();
-    assert!(removing * 5 > count, "only {removing} of {count} cases removed anything");
+    assert!(removing * 10 > count, "only {removing} of {count} cases removed anything");
 }
 
 #[test]

@@ -34,14 +34,13 @@ impl<'a, 'm> Run<'a, 'm> {
         Ok(())
     }
 
-    /// A path goes on only from the very container that it led to, or from an equal scalar or empty list.
+    /// A path goes on only from the very container that it led to, or from an equal scalar.
     #[inline]
     fn check_place(&mut self, item: &Item<'a>) -> Outcome<'a> {
         let same = match (&item.data, &item.place) {
             (_, None) => true,
             (Data::Node(node), Some(Data::Node(place))) if node.id() == place.id() => true,
-            (Data::Array(slice), Some(Data::Array(place))) if Rc::ptr_eq(slice, place) => true,
-            (Data::Array(list), Some(place)) if list.items.is_empty() => self.meter.compare(&item.data, place)?.is_eq(),
+            (Data::Array(slice), Some(Data::Array(place))) => Rc::ptr_eq(slice, place),
             (data, Some(place)) => {
                 matches!(data.kind(), Kind::Null | Kind::Bool | Kind::String)
                     && self.meter.compare(data, place)?.is_eq()
