@@ -4,4 +4,5 @@ pub mod config_flags;
 pub mod connection;
 pub mod decision;
 pub mod recording;
+pub mod service_flags;
 pub mod terminal;

@@ -1,6 +1,7 @@
 //! The `refreshd` command. Each subcommand is a module with `Args` and `run`, and starts its own runtime.
 
 mod replay;
+mod serve;
 
 use std::process::ExitCode;
 
@@ -20,11 +21,13 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Serve(serve::Args),
     Replay(replay::Args),
 }
 
 fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
+        Command::Serve(args) => serve::run(args),
         Command::Replay(args) => replay::run(args),
     }
 }

@@ -931,9 +931,12 @@ type Reply struct {
 	// The decisions' refreshes, merged per app and level; the least delay wins.
 	Refreshes []*Refresh `protobuf:"bytes,2,rep,name=refreshes,proto3" json:"refreshes,omitempty"`
 	// Identifies the policy that was used. Replicas with the same configuration give the same digest.
-	PolicyDigest  string `protobuf:"bytes,3,opt,name=policy_digest,json=policyDigest,proto3" json:"policy_digest,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	PolicyDigest string `protobuf:"bytes,3,opt,name=policy_digest,json=policyDigest,proto3" json:"policy_digest,omitempty"`
+	// No Application deploys to the cluster, so no app is left out for deploying elsewhere. Often the
+	// caller spells its URL or name differently from Argo CD.
+	UnknownCluster bool `protobuf:"varint,4,opt,name=unknown_cluster,json=unknownCluster,proto3" json:"unknown_cluster,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Reply) Reset() {
@@ -985,6 +988,13 @@ func (x *Reply) GetPolicyDigest() string {
 		return x.PolicyDigest
 	}
 	return ""
+}
+
+func (x *Reply) GetUnknownCluster() bool {
+	if x != nil {
+		return x.UnknownCluster
+	}
+	return false
 }
 
 type Decision struct {
@@ -1342,11 +1352,12 @@ const file_refreshd_v1_decisions_proto_rawDesc = "" +
 	"\x04apps\x18\x01 \x03(\v2\x15.refreshd.v1.AppLevelR\x04apps\"H\n" +
 	"\bAppLevel\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
-	"\x05level\x18\x02 \x01(\x0e2\x12.refreshd.v1.LevelR\x05level\"\x95\x01\n" +
+	"\x05level\x18\x02 \x01(\x0e2\x12.refreshd.v1.LevelR\x05level\"\xbe\x01\n" +
 	"\x05Reply\x123\n" +
 	"\tdecisions\x18\x01 \x03(\v2\x15.refreshd.v1.DecisionR\tdecisions\x122\n" +
 	"\trefreshes\x18\x02 \x03(\v2\x14.refreshd.v1.RefreshR\trefreshes\x12#\n" +
-	"\rpolicy_digest\x18\x03 \x01(\tR\fpolicyDigest\"\xa0\x02\n" +
+	"\rpolicy_digest\x18\x03 \x01(\tR\fpolicyDigest\x12'\n" +
+	"\x0funknown_cluster\x18\x04 \x01(\bR\x0eunknownCluster\"\xa0\x02\n" +
 	"\bDecision\x12.\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x14.refreshd.v1.VerdictR\averdict\x12+\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x13.refreshd.v1.ReasonR\x06reason\x12%\n" +

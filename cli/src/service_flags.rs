@@ -1,0 +1,102 @@
+//! The flags for the service's timing, limits and store.
+
+use std::time::Duration;
+
+use clap::{builder::RangedU64ValueParser, value_parser};
+use jiff::SignedDuration;
+use refreshd_server::{Limits, Options, store::Retention};
+
+const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
+/// Add these to a subcommand with `#[command(flatten)]`.
+#[derive(clap::Args, Clone, Debug)]
+#[command(next_help_heading = "Timing and limits")]
+pub struct ServiceArgs {
+    /// The longest that a noisy object's refresh is delayed; 0s turns delays off
+    #[arg(long, env = "REFRESHD_MAX_DELAY", value_name = "TIME", default_value = "30s", value_parser = duration)]
+    max_delay: Duration,
+
+    /// Streams are asked to end at about this age, so that new replicas get load
+    #[arg(long, env = "REFRESHD_STREAM_AGE", value_name = "TIME", default_value = "30m", value_parser = period)]
+    stream_age: Duration,
+
+    /// How often a stream carries a message, so that load balancers keep it
+    #[arg(long, env = "REFRESHD_HEARTBEAT", value_name = "TIME", default_value = "20s", value_parser = period)]
+    heartbeat: Duration,
+
+    /// How long a caller may take to read a reply, or to end a stream when asked; SIGTERM exits 5s after it at most
+    #[arg(long, env = "REFRESHD_GRACE", value_name = "TIME", default_value = "10s", value_parser = period)]
+    grace: Duration,
+
+    /// A cluster's records go once it has had no stream or call for this long
+    #[arg(long, env = "REFRESHD_RECORD_EXPIRY", value_name = "TIME", default_value = "24h", value_parser = expiry)]
+    record_expiry: Duration,
+
+    /// The most memory that records may take in this replica
+    #[arg(long, env = "REFRESHD_MAX_RECORD_MIB", value_name = "MIB", default_value_t = 512, value_parser = count())]
+    max_record_mib: usize,
+
+    /// The memory for the last bodies of modified objects; 0 keeps none
+    #[arg(long, env = "REFRESHD_BODY_CACHE_MIB", value_name = "MIB", default_value_t = 64)]
+    #[arg(value_parser = value_parser!(u16))]
+    body_cache_mib: u16,
+
+    /// The most memory for large messages that are being received or answered
+    #[arg(long, env = "REFRESHD_MAX_IN_FLIGHT_MIB", value_name = "MIB", default_value_t = 256, value_parser = count())]
+    max_in_flight_mib: usize,
+
+    /// The most streams and other calls at once
+    #[arg(long, env = "REFRESHD_MAX_STREAMS", value_name = "COUNT", default_value_t = 2000, value_parser = count())]
+    max_streams: usize,
+
+    /// The most clusters that have a stream, or had a call in the last minute
+    #[arg(long, env = "REFRESHD_MAX_CLUSTERS", value_name = "COUNT", default_value_t = 1000, value_parser = count())]
+    max_clusters: usize,
+}
+
+impl ServiceArgs {
+    /// For the service.
+    pub fn options(&self) -> Options {
+        Options {
+            max_delay: self.max_delay,
+            stream_age: self.stream_age,
+            heartbeat: self.heartbeat,
+            grace: self.grace,
+            body_bytes: usize::from(self.body_cache_mib) << 20,
+            limits: Limits {
+                streams: self.max_streams,
+                clusters: self.max_clusters,
+                bytes_in_flight: self.max_in_flight_mib << 20,
+            },
+        }
+    }
+
+    /// For its store.
+    pub fn retention(&self) -> Retention {
+        Retention { memory_bytes: self.max_record_mib << 20, expiry: self.record_expiry }
+    }
+}
+
+fn count() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=10_000_000)
+}
+
+/// Reads a flag's time, such as `500ms`, `30s` or `1h30m`.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let time = text.trim().parse::<SignedDuration>().ok().and_then(|time| Duration::try_from(time).ok());
+    time.filter(|time| *time <= LONGEST)
+        .ok_or_else(|| "give a time such as 500ms, 30s, 10m or 24h, up to a year".into())
+}
+
+/// Likewise, for a time that cannot be zero.
+pub fn period(text: &str) -> Result<Duration, String> {
+    at_least(Duration::from_millis(1), text)
+}
+
+fn expiry(text: &str) -> Result<Duration, String> {
+    at_least(Duration::from_secs(1), text)
+}
+
+fn at_least(least: Duration, text: &str) -> Result<Duration, String> {
+    Some(duration(text)?).filter(|time| *time >= least).ok_or_else(|| format!("it must be at least {least:?}"))
+}

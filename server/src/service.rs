@@ -1,0 +1,62 @@
+//! What all of a replica's calls share.
+
+use std::sync::Arc;
+
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{Options, PolicyHandle, bodies::Bodies, clusters::Clusters, observe::Observer, store::Store};
+
+/// The decision service. Clones share everything. [`Service::serve`] puts it on a socket.
+#[derive(Clone)]
+pub struct Service {
+    pub(crate) shared: Arc<Shared>,
+}
+
+pub(crate) struct Shared {
+    pub options: Options,
+    pub policy: PolicyHandle,
+    pub store: Arc<dyn Store>,
+    pub observers: Vec<Arc<dyn Observer>>,
+    pub bodies: Bodies,
+    pub clusters: Clusters,
+    pub stopping: CancellationToken,
+    /// The streams and calls that have records to write.
+    pub tasks: TaskTracker,
+}
+
+impl Service {
+    /// Starts no task, and needs no runtime.
+    pub fn new(
+        policy: PolicyHandle,
+        store: Arc<dyn Store>,
+        observers: Vec<Arc<dyn Observer>>,
+        options: Options,
+    ) -> Self {
+        let shared = Shared {
+            policy,
+            store,
+            observers,
+            bodies: Bodies::new(options.body_bytes),
+            clusters: Clusters::new(options.limits.clusters, options.max_delay),
+            stopping: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            options,
+        };
+        Self { shared: Arc::new(shared) }
+    }
+
+    /// The policy that it decides by.
+    pub fn policy(&self) -> &PolicyHandle {
+        &self.shared.policy
+    }
+
+    /// Whether it has a policy and is not stopping. The store plays no part, since it decides without one too.
+    pub fn is_ready(&self) -> bool {
+        self.shared.policy.current().is_some() && !self.shared.stopping.is_cancelled()
+    }
+
+    /// Fails readiness and drains every stream, after which [`Service::serve`] returns.
+    pub fn stop(&self) {
+        self.shared.stopping.cancel();
+    }
+}

@@ -1,0 +1,130 @@
+//! The store of a single replica, which forgets everything when the process ends.
+
+use std::sync::{Arc, Mutex};
+
+use foldhash::HashMap;
+use refreshd_engine::ObjectKey;
+use tokio::time::Instant;
+
+use super::{Access, Epoch, Retention, Session, Store, Table, pool::Pool, table::Absence};
+use crate::{ClusterId, lock};
+
+/// Past this many clusters, the one that has been idle longest makes way for a new one.
+const MAX_CLUSTERS: usize = 10_000;
+
+/// Keeps records in this process, within [`Retention::memory_bytes`].
+#[derive(Debug)]
+pub struct MemoryStore {
+    pool: Arc<Pool>,
+    clusters: Mutex<HashMap<ClusterId, Arc<Held>>>,
+    /// What a new table starts from.
+    absence: Absence,
+}
+
+#[derive(Debug)]
+struct Held {
+    table: Arc<Mutex<Table>>,
+    usage: Mutex<Usage>,
+}
+
+#[derive(Debug)]
+struct Usage {
+    streams: usize,
+    /// What the next session goes on with, unless a stream is still open.
+    epoch: Epoch,
+    last: Instant,
+}
+
+impl MemoryStore {
+    /// A store for callers that may have been running before it was.
+    pub fn new(retention: Retention) -> Self {
+        Self { pool: Arc::new(Pool::new(retention)), clusters: Mutex::default(), absence: Absence::Untested }
+    }
+
+    /// A store for callers in its own process, none of whose deltas can have gone elsewhere.
+    pub fn embedded() -> Self {
+        Self { absence: Absence::Certain, ..Self::new(Retention::default()) }
+    }
+
+    fn held(&self, cluster: ClusterId) -> Arc<Held> {
+        let (mut clusters, now) = (lock(&self.clusters), Instant::now());
+        let idle_since = |held: &Arc<Held>| (Arc::strong_count(held) == 1).then(|| lock(&held.usage).last);
+        let is_live = |held: &Arc<Held>| idle_since(held).is_none_or(|since| now < since + self.pool.retention.expiry);
+        if let Some(held) = clusters.get(&cluster).filter(|held| is_live(held)) {
+            return held.clone();
+        }
+        clusters.retain(|_, held| is_live(held));
+        if clusters.len() >= MAX_CLUSTERS {
+            let idle = clusters.iter().filter_map(|(id, held)| Some((idle_since(held)?, *id)));
+            if let Some((_, stalest)) = idle.min_by_key(|(since, _)| *since) {
+                clusters.remove(&stalest);
+            }
+        }
+        let table = self.pool.table();
+        lock(&table).absence = self.absence;
+        let held = Arc::new(Held { table, usage: Mutex::new(Usage { streams: 0, epoch: Epoch::new(), last: now }) });
+        clusters.insert(cluster, held.clone());
+        held
+    }
+}
+
+#[tonic::async_trait]
+impl Store for MemoryStore {
+    async fn open(&self, cluster: ClusterId, access: Access) -> Box<dyn Session> {
+        let held = self.held(cluster);
+        let epoch = {
+            let mut usage = lock(&held.usage);
+            // Of two callers at once either may lag, so neither takes the other's records for current.
+            let epoch = if usage.streams > 0 { Epoch::new() } else { usage.epoch };
+            usage.streams += usize::from(access == Access::Stream);
+            epoch
+        };
+        Box::new(MemorySession { pool: self.pool.clone(), held, access, epoch })
+    }
+}
+
+struct MemorySession {
+    pool: Arc<Pool>,
+    held: Arc<Held>,
+    access: Access,
+    epoch: Epoch,
+}
+
+#[tonic::async_trait]
+impl Session for MemorySession {
+    fn table(&self) -> &Mutex<Table> {
+        &self.held.table
+    }
+
+    fn epoch(&self) -> Epoch {
+        self.epoch
+    }
+
+    fn note_gap(&mut self) {
+        self.epoch = Epoch::new();
+        lock(&self.held.usage).epoch = self.epoch;
+        lock(&self.held.table).absence = Absence::Doubtful;
+    }
+
+    async fn fetch(&mut self, _: Vec<ObjectKey>) -> bool {
+        true
+    }
+
+    fn settle(&mut self) {
+        lock(&self.held.table).sweep();
+        self.pool.make_room();
+    }
+
+    async fn close(self: Box<Self>) {}
+}
+
+impl Drop for MemorySession {
+    fn drop(&mut self) {
+        let mut usage = lock(&self.held.usage);
+        usage.last = Instant::now();
+        if self.access == Access::Stream {
+            usage.streams -= 1;
+            usage.epoch = self.epoch;
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Puts the service on a socket, beside gRPC health and reflection.
+
+use std::time::Duration;
+
+use refreshd_proto::{
+    DESCRIPTORS, MAX_MESSAGE_BYTES,
+    v1::decision_service_server::{DecisionServiceServer, SERVICE_NAME},
+};
+use tokio::{net::TcpListener, time};
+use tonic::{
+    codec::CompressionEncoding,
+    service::Routes,
+    transport::{Error, Server, server::TcpIncoming},
+};
+use tonic_health::{ServingStatus, server::HealthReporter};
+
+use crate::Service;
+
+/// Room for a few batches, so that the next arrives while one is decided. It is also what a stream can have buffered.
+const STREAM_WINDOW_BYTES: u32 = 1 << 20;
+/// The most that HTTP/2 allows, so that one stalled stream never blocks others on its connection.
+const CONNECTION_WINDOW_BYTES: u32 = (1 << 31) - 1;
+const FRAME_BYTES: u32 = 1 << 20;
+/// Finds callers that have vanished, whose streams would otherwise stay open.
+const PING_INTERVAL: Duration = Duration::from_secs(30);
+/// What a stop allows for writing records, after the callers' grace.
+const FLUSH_TIME: Duration = Duration::from_secs(5);
+
+impl Service {
+    /// Serves until [`Service::stop`]; then until its streams have drained, or their grace and five seconds are over.
+    pub async fn serve(self, listener: TcpListener) -> Result<(), Error> {
+        let (reporter, health) = tonic_health::server::health_reporter();
+        report(&reporter, self.is_ready()).await;
+        let server = Server::builder()
+            .initial_stream_window_size(STREAM_WINDOW_BYTES)
+            .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
+            .max_frame_size(FRAME_BYTES)
+            .http2_keepalive_interval(Some(PING_INTERVAL))
+            .add_routes(self.routes().add_service(health));
+        let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+
+        let shared = &self.shared;
+        let stopped = async {
+            if shared.stopping.run_until_cancelled(shared.policy.ready()).await.is_some() {
+                report(&reporter, true).await;
+            }
+            shared.stopping.cancelled().await;
+            report(&reporter, false).await;
+            shared.tasks.close();
+            shared.tasks.wait().await;
+        };
+        let overdue = async {
+            shared.stopping.cancelled().await;
+            time::sleep(shared.options.grace + FLUSH_TIME).await;
+            tracing::warn!("stopping with connections still open");
+        };
+        tokio::select! {
+            served = server.serve_with_incoming_shutdown(incoming, stopped) => served,
+            () = overdue => Ok(()),
+        }
+    }
+
+    fn routes(&self) -> Routes {
+        let decisions = DecisionServiceServer::new(self.clone())
+            .max_decoding_message_size(MAX_MESSAGE_BYTES)
+            .accept_compressed(CompressionEncoding::Zstd);
+        let reflection = || {
+            tonic_reflection::server::Builder::configure()
+                .register_encoded_file_descriptor_set(DESCRIPTORS)
+                .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
+        };
+        Routes::new(decisions)
+            .add_service(reflection().build_v1().expect("the descriptors are built in"))
+            .add_service(reflection().build_v1alpha().expect("the descriptors are built in"))
+    }
+}
+
+async fn report(reporter: &HealthReporter, ready: bool) {
+    for service in ["", SERVICE_NAME] {
+        reporter
+            .set_service_status(service, if ready { ServingStatus::Serving } else { ServingStatus::NotServing })
+            .await;
+    }
+}
