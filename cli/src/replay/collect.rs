@@ -41,7 +41,10 @@ impl Collector {
     /// Returns the report and each stream's counters. Only writing the decisions can fail.
     pub async fn collect(mut self, mut turns: mpsc::Receiver<Turn>) -> io::Result<(Report, Vec<Counters>)> {
         while let Some(turn) = turns.recv().await {
-            self.streams.extend(turn.opened);
+            for (cluster, answers) in turn.opened {
+                self.report.clusters.push(cluster);
+                self.streams.push(answers);
+            }
             for slot in turn.slots {
                 self.take(slot).await?;
             }
@@ -60,7 +63,6 @@ impl Collector {
         if self.warnings > MAX_WARNINGS {
             self.progress.suspend(|| terminal::warn(format_args!("and {} more", self.warnings - MAX_WARNINGS)));
         }
-        self.report.clusters = self.streams.len();
         Ok((self.report, self.streams.iter().map(Answers::counters).collect()))
     }
 

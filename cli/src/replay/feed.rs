@@ -16,8 +16,8 @@ const MAX_CLUSTERS: usize = 1000;
 
 /// One chunk of the recording.
 pub(super) struct Turn {
-    /// The streams that start here. Streams are numbered in the order that they start.
-    pub opened: Vec<Answers<()>>,
+    /// The streams that start here, with their clusters. Streams are numbered in the order that they start.
+    pub opened: Vec<(String, Answers<()>)>,
     pub slots: Vec<Slot>,
 }
 
@@ -109,7 +109,7 @@ impl Streams<'_> {
         let (sender, answers) = self.connection.stream(cluster(name), self.options.clone());
         self.numbers.insert(name.into(), number);
         self.senders.push(sender);
-        turn.opened.push(answers);
+        turn.opened.push((name.into(), answers));
         Ok(number)
     }
 }

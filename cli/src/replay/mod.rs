@@ -12,8 +12,15 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use refreshd::{connection::ServerArgs, recording::Recording, terminal};
-use refreshd_client::{Counters, Options};
+use refreshd::{
+    config_flags::ConfigArgs,
+    connection::{ServerArgs, cluster},
+    recording::Recording,
+    terminal,
+};
+use refreshd_client::{Cluster, ConnectOptions, Connection, Counters, Options};
+use refreshd_engine::Policy;
+use refreshd_server::Embedded;
 use tokio::{io::AsyncWrite, sync::mpsc};
 
 use self::collect::Collector;
@@ -21,8 +28,13 @@ use self::collect::Collector;
 /// How many chunks of the recording may await their answers.
 const CHUNKS_IN_FLIGHT: usize = 32;
 
-/// Show what would be skipped and refreshed in a recording of watch events
+/// The embedded server cannot be away, so there is no point in giving up on it.
+const EMBEDDED_TIMEOUT: Duration = Duration::from_secs(86_400);
+
+/// Shows what would be skipped and refreshed in a recording of watch events
 #[derive(clap::Args)]
+// With one path each, `--config` cannot swallow EVENTS.
+#[command(mut_arg("config", |config| config.num_args(1).conflicts_with("server")))]
 pub struct Args {
     /// The output of `kubectl get --watch --output-watch-events -o json`: plain, .gz, .zst, or - for standard input
     events: PathBuf,
@@ -35,6 +47,9 @@ pub struct Args {
     #[arg(long, env = "REFRESHD_TIMEOUT", value_name = "SECONDS", default_value_t = 10)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
     timeout: u64,
+
+    #[command(flatten)]
+    config: ConfigArgs,
 
     #[command(flatten)]
     server: ServerArgs,
@@ -51,8 +66,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 }
 
 async fn replay(args: Args) -> anyhow::Result<()> {
-    let connection = args.server.connect()?;
-    let options = Options { timeout: Duration::from_secs(args.timeout), ..Options::default() };
+    let (connection, timeout, embedded) = if args.server.server.is_some() {
+        (args.server.connect()?, Duration::from_secs(args.timeout), None)
+    } else {
+        let embedded = Embedded::start(args.config.load()?.policy).await.context("cannot start the embedded server")?;
+        let connection = Connection::new(ConnectOptions { url: embedded.url(), ..ConnectOptions::default() })?;
+        (connection, EMBEDDED_TIMEOUT, Some(embedded))
+    };
+    let options = Options { timeout, ..Options::default() };
 
     let to_stdout = args.decisions.as_deref() == Some(Path::new("-"));
     let progress =
@@ -67,7 +88,7 @@ async fn replay(args: Args) -> anyhow::Result<()> {
 
     let decisions: Option<Box<dyn AsyncWrite + Unpin>> = match &args.decisions {
         Some(_) if to_stdout => Some(Box::new(tokio::io::stdout())),
-        Some(path) => Some(Box::new(create(path, [&args.events]).await?)),
+        Some(path) => Some(Box::new(create(path, args.config.config.iter().chain([&args.events])).await?)),
         None => None,
     };
     let collector = Collector::new(decisions, recording.is_live(), progress.clone());
@@ -79,6 +100,9 @@ async fn replay(args: Args) -> anyhow::Result<()> {
     let (fed, (report, counters)) = outcome.context("cannot write the decisions")?;
 
     let printed = if to_stdout || (fed.is_err() && report.events() == 0) { Ok(()) } else { terminal::print(&report) };
+    if let Some(policy) = embedded.and_then(|embedded| embedded.service().policy().current()) {
+        warn_of_unnamed(&report.clusters, &policy);
+    }
     fed.with_context(|| source.to_string())?;
     all_answered(&counters)?;
     Ok(printed?)
@@ -90,6 +114,22 @@ async fn create(path: &Path, inputs: impl IntoIterator<Item = &PathBuf>) -> anyh
         ensure!(!is_input, "--decisions would overwrite the input {}", path.display());
     }
     tokio::fs::File::create(path).await.with_context(|| format!("cannot create {}", path.display()))
+}
+
+/// Likely a misspelt cluster or a missing cluster Secret, and it costs refreshes.
+fn warn_of_unnamed(clusters: &[String], policy: &Policy) {
+    let mut unnamed = clusters.iter().filter(|url_or_name| {
+        let Cluster { server, name } = cluster(url_or_name);
+        !policy.cluster(&server, &name).is_named()
+    });
+    let Some(first) = unnamed.next() else { return };
+    let which = match unnamed.count() {
+        0 => first.clone(),
+        more => format!("{first} or {more} more"),
+    };
+    terminal::warn(format_args!(
+        "no Application deploys to cluster {which}, so no app was left out for deploying elsewhere"
+    ));
 }
 
 fn all_answered(streams: &[Counters]) -> anyhow::Result<()> {

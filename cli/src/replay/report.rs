@@ -22,7 +22,7 @@ const MAX_OBJECTS: usize = 200_000;
 
 #[derive(Default)]
 pub(super) struct Report {
-    pub clusters: usize,
+    pub clusters: Vec<String>,
     all: Tally,
     listing: Tally,
     reasons: HashMap<(Verdict, &'static str), u64>,
@@ -119,7 +119,7 @@ impl Report {
         let mut objects: Vec<_> = self.objects.iter().collect();
         objects.sort_unstable_by_key(|(name, tally)| (Reverse(**tally), *name));
         for (name, tally) in objects.into_iter().take(OBJECTS_SHOWN) {
-            let name = if self.clusters > 1 { format!("{name} in {}", name.cluster) } else { name.to_string() };
+            let name = if self.clusters.len() > 1 { format!("{name} in {}", name.cluster) } else { name.to_string() };
             table.row([&name, &HumanCount(tally.events), &HumanCount(tally.refreshed)]);
         }
         table
@@ -132,7 +132,12 @@ impl fmt::Display for Report {
         if all.events == 0 {
             return writeln!(out, "The recording holds no events.");
         }
-        writeln!(out, "{} from {}: {all}", counted(all.events, "event"), counted(self.clusters as u64, "cluster"))?;
+        writeln!(
+            out,
+            "{} from {}: {all}",
+            counted(all.events, "event"),
+            counted(self.clusters.len() as u64, "cluster")
+        )?;
         if listing.events > 0 && listing.events < all.events {
             let later = Tally { refreshed: all.refreshed - listing.refreshed, events: all.events - listing.events };
             writeln!(out, "{} after the first listing: {later}", counted(later.events, "event"))?;
