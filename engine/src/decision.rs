@@ -11,7 +11,8 @@ use crate::{
 };
 
 /// The type of a watch event.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
 pub enum Change {
     /// Seen in the first listing of a caller that starts afresh.
     Listed,
@@ -72,7 +73,8 @@ impl Role {
 }
 
 /// Why a delta refreshes or is skipped. Where apps have different reasons, the first in this order is given.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[allow(missing_docs, reason = "the API's `Reason` describes each")]
 pub enum Reason {
     NotJson,

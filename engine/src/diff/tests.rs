@@ -90,9 +90,9 @@ fn random(rng: &mut StdRng, depth: u8) -> Json {
     match rng.random_range(0..if depth == 0 { 1 } else { 4 }) {
         0 => json!(rng.random_range(0..2)),
         1 => (0..rng.random_range(0..3)).map(|_| random(rng, depth - 1)).collect(),
-        _ => ["a", "b"]
-            .into_iter()
-            .filter_map(|key| rng.random_bool(0.7).then(|| (key, random(rng, depth - 1))))
+        _ => [&[][..], &["a"], &["b"], &["a", "b"]][rng.random_range(0..4)]
+            .iter()
+            .map(|key| (*key, random(rng, depth - 1)))
             .collect(),
     }
 }
