@@ -30,11 +30,13 @@ const EXPRESSIONS: [(&str, &str); 7] = [
 ];
 
 /// Each runs until the budget stops it.
-const RUNAWAYS: [&str; 5] = [
+const RUNAWAYS: [&str; 7] = [
     "range(3000) as $a | range(3000) as $b | range(3000) | empty",
     "range(3000) as $a | range(3000) as $b | tojson | empty",
     "range(3000) as $a | range(3000) as $b | [..] | sort | empty",
     r#"range(3000) as $a | range(3000) as $b | select(.kind | test("(a{\($b % 50)})+\($b)"))"#,
+    r#"range(3000) as $a | range(3000) as $b | select(.kind | test("(?i)[!-\\x{10ffff}]\($b)"))"#,
+    r#"tojson as $all | range(3000) as $a | range(3000) as $b | select($all | test("[a-m].{18}[A-Z]{9}"))"#,
     "range(3000) as $a | range(3000) as $b | .. | {a: ., b: [.]} | empty",
 ];
 

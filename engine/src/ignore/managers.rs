@@ -16,11 +16,12 @@ pub(super) fn blank(object: Value<'_>, listed: &HashSet<&str>, marks: &mut Marks
     let entries = object.get("metadata").get("managedFields").children();
     let (ours, others): (SmallVec<[_; 8]>, SmallVec<[_; 8]>) =
         entries.partition(|entry| listed.contains(&*entry.get("manager").text()));
-    let mut walk = Walk { marks, listed: true, owned: Vec::new(), kept: HashSet::default(), lists: HashMap::default() };
-    ours.iter().for_each(|entry| walk.fields(entry.get("fieldsV1"), object));
-    if walk.owned.is_empty() {
+    if ours.is_empty() {
         return;
     }
+    let standings = vec![Standing::default(); object.document_size()];
+    let mut walk = Walk { marks, listed: true, owned: Vec::new(), standings, lists: HashMap::default() };
+    ours.iter().for_each(|entry| walk.fields(entry.get("fieldsV1"), object));
     walk.listed = false;
     others.iter().for_each(|entry| walk.fields(entry.get("fieldsV1"), object));
     // Past the budget, another owner may have been missed.
@@ -34,14 +35,22 @@ pub(super) fn blank(object: Value<'_>, listed: &HashSet<&str>, marks: &mut Marks
 /// A list's items by the digest of what identifies them. `None` stands for items that share one.
 type Items<'a> = HashMap<u64, Option<Value<'a>>>;
 
+#[derive(Clone, Copy, Default)]
+struct Standing {
+    /// A listed manager owns the value or a part of it. Other managers are followed only into these.
+    listed: bool,
+    /// It is an item's key, or another manager owns it or a part of it.
+    kept: bool,
+}
+
 struct Walk<'a, 'm> {
     marks: &'m mut Marks,
     /// Whether the manager being walked is a listed one.
     listed: bool,
     /// What a listed manager owns as a whole.
     owned: Vec<Value<'a>>,
-    /// The ids of items' keys, and of values that another manager owns or owns a part of.
-    kept: HashSet<u32>,
+    /// By id.
+    standings: Vec<Standing>,
     /// By the list's id and the digest of its key's field names.
     lists: HashMap<(u32, u64), Items<'a>>,
 }
@@ -58,9 +67,13 @@ impl<'a> Walk<'a, '_> {
                 _ => None,
             };
             let Some(child) = child else { continue };
-            if !self.listed {
-                self.kept.insert(child.id());
-            } else if member.children().next().is_none() {
+            let Some(standing) = self.standings.get_mut(child.id() as usize) else { continue };
+            standing.listed |= self.listed;
+            standing.kept |= !self.listed;
+            if !standing.listed {
+                continue;
+            }
+            if self.listed && member.children().next().is_none() {
                 self.owned.push(child);
             }
             self.fields(member, child);
@@ -84,7 +97,9 @@ impl<'a> Walk<'a, '_> {
                 for field in fields.clone() {
                     let own = self.marks.member(item, &field.key());
                     self.marks.budget.spend(1 + own.map_or(0, |own| own.raw().len() / 16)).ok()?;
-                    self.kept.extend(own.map(Value::id));
+                    if let Some(own) = own {
+                        self.keep(own);
+                    }
                     identity = own.map_or(identity.number(0), |own| identity.value(own));
                 }
                 self.marks.budget.spend(4).ok()?;
@@ -95,10 +110,15 @@ impl<'a> Walk<'a, '_> {
         *self.lists.get(&slot)?.get(&fields.fold(Digest::default(), Digest::value).finish())?
     }
 
+    /// Keeps the value from being blanked, and tells whether it already was.
+    fn keep(&mut self, value: Value<'a>) -> bool {
+        self.standings.get_mut(value.id() as usize).is_none_or(|standing| std::mem::replace(&mut standing.kept, true))
+    }
+
     /// A field set does not tell an atomic map from one whose keys have no owner, so a map's keys always count.
     fn blank(&mut self, value: Value<'a>) {
-        // Inserting also stops a value that many listed managers own from being walked for each.
-        if !self.kept.insert(value.id()) {
+        // Keeping it also stops a value that many listed managers own from being walked for each.
+        if self.keep(value) {
             return;
         }
         if value.kind() == Kind::Object {

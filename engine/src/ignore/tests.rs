@@ -135,6 +135,7 @@ fn runaway_expressions_pass_their_budget() {
             r#"range(1000) as $n | .kind | select(test("(a{\($n)})+x"))"#,
             r#"reduce range(30) as $x ("ab"; gsub("a"; "aaaa"))"#,
             "[range(2000)] | . - map(-1)",
+            r#"select(.kind | test("[!-\\x{10ffff}]"; "i"))"#,
         ] {
             let failure = run(&Jq::compile(source).unwrap(), r#"{"kind":"Thing"}"#);
             assert_eq!(failure, Err(JqFailure::OverBudget), "{source}");

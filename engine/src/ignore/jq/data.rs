@@ -15,7 +15,7 @@ use crate::{
 const BYTES_MADE_PER_STEP: usize = 8;
 const BYTES_READ_PER_STEP: usize = 32;
 /// A container of the object with more children than this is opened only once.
-const WIDE: usize = 16;
+pub(super) const WIDE: usize = 16;
 
 #[derive(Clone)]
 pub(super) enum Data<'a> {
@@ -85,6 +85,7 @@ impl<'a> From<Cow<'a, str>> for Text<'a> {
 }
 
 impl<'a> Data<'a> {
+    #[inline]
     pub(super) fn kind(&self) -> Kind {
         match self {
             Self::Null => Kind::Null,
@@ -153,6 +154,7 @@ impl<'a, 'm> Meter<'a, 'm> {
     }
 
     /// The string, with one pass over it paid for.
+    #[inline]
     pub(super) fn text(&mut self, data: &Data<'a>) -> Outcome<'a, Text<'a>> {
         match data {
             Data::Text(text) => self.read(text).map(|()| text.clone()),

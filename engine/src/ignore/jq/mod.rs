@@ -1,6 +1,7 @@
 //! jq path expressions, which remove what `del(EXPRESSION)` removes in gojq, the jq of Argo CD.
 
 mod compile;
+mod cursor;
 mod data;
 mod expression;
 mod functions;

@@ -11,7 +11,7 @@ use super::{
     JqFailure,
     compile::PRELUDE,
     data::{Data, Meter, Outcome, Stop, Text, WRONG_TYPE},
-    expression::Expression,
+    expression::{Expression, Step},
     functions::Function,
 };
 use crate::{
@@ -71,6 +71,7 @@ impl<'a> Item<'a> {
     }
 
     /// An output that is a part of this input.
+    #[inline]
     fn part(&self, data: Data<'a>) -> Self {
         let inside = match self.place {
             Some(Data::Node(node)) if node.kind() == Kind::String => Some(node),
@@ -188,6 +189,13 @@ impl<'a, 'm> Run<'a, 'm> {
     ) -> Outcome<'a> {
         if let Some(constant) = constant(expression) {
             return self.nested(|run| each(run, constant));
+        }
+        // Most conditions start with one key, as in `.name == "web"`.
+        if let Expression::Path(steps) = expression
+            && let [(Step::Key(key), false)] = &steps[..]
+        {
+            let member = self.meter.member(&input.data, key)?;
+            return self.nested(|run| each(run, member.unwrap_or(Data::Null)));
         }
         let (mut first, mut others) = (None, Vec::new());
         let outcome = self.filter(expression, &Item::value(input.data.clone()), scope, &mut |run, item| {

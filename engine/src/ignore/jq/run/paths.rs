@@ -6,6 +6,7 @@ use super::{Emit, Item, Run, Scope};
 use crate::{
     ignore::jq::{
         JqFailure,
+        cursor::Cursor,
         data::{Data, Outcome, Stop, WRONG_TYPE},
         expression::{Expression, Step},
     },
@@ -71,31 +72,45 @@ impl<'a, 'm> Run<'a, 'm> {
 
     pub(super) fn path(&mut self, steps: &'a [(Step, bool)], input: &Item<'a>, emit: Emit<'_, 'a, 'm>) -> Outcome<'a> {
         let Some(((step, optional), rest)) = steps.split_first() else { return emit(self, input) };
-        let (part, container);
-        let parts = match step {
-            Step::Key(key) => {
-                part = self.meter.member(&input.data, key).map(|member| member.unwrap_or(Data::Null));
-                part.as_ref().map(std::slice::from_ref)
-            }
-            Step::Position(index) => {
-                part = self.meter.index(&input.data, &Data::Number(*index));
-                part.as_ref().map(std::slice::from_ref)
-            }
-            Step::Each if input.data.kind() == Kind::Null => Err(&Stop::Error(JqFailure::MissingList, None)),
-            Step::Each => {
-                container = self.meter.open(&input.data);
-                container.as_ref().map(|container| &container.items[..])
-            }
-        };
-        let parts = match parts.map_err(Stop::clone).and_then(|parts| self.check_place(input).map(|()| parts)) {
-            Err(Stop::Error(..)) if *optional => return Ok(()),
-            parts => parts?,
-        };
         let found_before = self.found.len();
-        let outcome =
-            parts.iter().try_for_each(|part| self.nested(|run| run.path(rest, &input.part(part.clone()), emit)));
+        let mut go_on = |run: &mut Self, part| {
+            let part = input.part(part);
+            if rest.is_empty() { emit(run, &part) } else { run.nested(|run| run.path(rest, &part, emit)) }
+        };
+        let part = match step {
+            Step::Key(key) => self.meter.member(&input.data, key).map(|member| member.unwrap_or(Data::Null)),
+            Step::Position(index) => self.meter.index(&input.data, &Data::Number(*index)),
+            Step::Each if input.data.kind() == Kind::Null => Err(Stop::Error(JqFailure::MissingList, None)),
+            Step::Each => match Cursor::new(&mut self.meter, &input.data)
+                .and_then(|cursor| self.check_place(input).map(|()| cursor))
+            {
+                Ok(cursor) => {
+                    let outcome = self.each_child(cursor, go_on);
+                    self.note_parent(input, found_before);
+                    return outcome;
+                }
+                Err(stop) => Err(stop),
+            },
+        };
+        let outcome = match part.and_then(|part| self.check_place(input).map(|()| part)) {
+            Ok(part) => go_on(self, part),
+            Err(Stop::Error(..)) if *optional => return Ok(()),
+            Err(stop) => return Err(stop),
+        };
         self.note_parent(input, found_before);
         outcome
+    }
+
+    fn each_child(
+        &mut self,
+        mut cursor: Cursor<'a>,
+        mut each: impl FnMut(&mut Self, Data<'a>) -> Outcome<'a>,
+    ) -> Outcome<'a> {
+        while let Some(child) = cursor.next(&mut self.meter)? {
+            self.meter.spend(1)?;
+            each(self, child)?;
+        }
+        Ok(())
     }
 
     pub(super) fn index(
@@ -154,12 +169,11 @@ impl<'a, 'm> Run<'a, 'm> {
                 self.meter.spend(1)?;
                 emit(self, &item)?;
                 if matches!(item.data.kind(), Kind::Array | Kind::Object) && self.check_place(&item).is_ok() {
-                    open.push((self.meter.open(&item.data)?, 0, item, self.found.len()));
+                    open.push((Cursor::new(&mut self.meter, &item.data)?, item, self.found.len()));
                 }
             }
-            let Some((container, position, item, found_before)) = open.last_mut() else { return Ok(()) };
-            next = container.items.get(*position).map(|child| item.part(child.clone()));
-            *position += 1;
+            let Some((cursor, item, found_before)) = open.last_mut() else { return Ok(()) };
+            next = cursor.next(&mut self.meter)?.map(|child| item.part(child));
             if next.is_none() {
                 self.note_parent(item, *found_before);
                 open.pop();
