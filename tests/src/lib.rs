@@ -1,5 +1,6 @@
 //! What the tests against real programs share: processes that end with the test, ports, and waiting.
 
+pub mod kubernetes;
 mod process;
 mod refreshd;
 
