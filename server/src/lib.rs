@@ -11,6 +11,7 @@ mod bodies;
 mod clusters;
 mod embedded;
 mod grpc;
+pub mod kubernetes;
 pub mod observe;
 mod options;
 pub mod policy;
