@@ -31,7 +31,7 @@ impl fmt::Display for Origin {
 }
 
 /// What a rule does to the objects that it selects.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub enum Action {
     /// They refresh nothing, even by coming and going.
     Exclude,
@@ -42,7 +42,7 @@ pub enum Action {
 }
 
 /// A compiled rule.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Rule {
     /// What reports and metrics call it.
     pub name: SmolStr,

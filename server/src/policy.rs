@@ -21,6 +21,11 @@ impl PolicyHandle {
         self.0.send_replace(Some(Arc::new(policy)));
     }
 
+    /// Takes the policy out of force, so that callers answer refresh by themselves until the next one.
+    pub fn withdraw(&self) {
+        self.0.send_replace(None);
+    }
+
     /// The policy in force, if there is one.
     pub fn current(&self) -> Option<Arc<Policy>> {
         self.0.borrow().clone()
@@ -34,6 +39,6 @@ impl PolicyHandle {
 
     /// The policy for one call or batch, or the refusal to give until there is one.
     pub(crate) fn snapshot(&self) -> Result<Arc<Policy>, Status> {
-        self.current().ok_or_else(|| Status::unavailable("the configuration is still loading"))
+        self.current().ok_or_else(|| Status::unavailable("the configuration is still loading, or too stale to use"))
     }
 }

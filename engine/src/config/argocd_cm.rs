@@ -19,6 +19,8 @@ use crate::{
     tracking::Tracking,
 };
 
+/// The origin of the stock rules.
+pub(super) const STOCK: &str = "stock argocd-cm";
 const COMPARE_OPTIONS: &str = "resource.compareoptions";
 const ENABLED: &str = "resource.ignoreResourceUpdatesEnabled";
 const METHOD: &str = "application.resourceTrackingMethod";
@@ -43,7 +45,7 @@ pub(super) fn stock(report: &mut Report) -> Settings {
     let mut data = Node::default();
     // A test holds that it parses.
     yaml::file(include_str!("stock.yaml"), |document| data = document).ok();
-    report.file = "stock argocd-cm".into();
+    report.file = STOCK.into();
     read(&data, report)
 }
 

@@ -114,7 +114,7 @@ impl Report {
             .map_err(|error| self.error(error.line, "syntax", format!("{} is not used: {}", shown(key), error.cause)))
             .ok()?;
         if let Some(second) = documents.get(1) {
-            self.error(second.line, "syntax", format!("only the first document of {} is read", shown(key)));
+            self.error(second.line, "no-effect", format!("only the first document of {} is read", shown(key)));
         }
         Some(documents.into_iter().next().unwrap_or_default())
     }

@@ -3,6 +3,7 @@
 //! [`Manifests`] makes a whole policy from files. The functions here compile one Kubernetes object each, and never
 //! fail: what is broken is left out and reported. Nothing is ever left out in a way that would skip more.
 
+mod additions;
 mod application;
 mod argocd_cm;
 mod fields;
@@ -22,12 +23,13 @@ use foldhash::HashMap;
 use serde_json::Value;
 use smol_str::{SmolStr, format_smolstr};
 
-use self::{finding::Report, node::Node};
 pub use self::{
+    additions::Additions,
     finding::{Finding, Severity},
     manifests::{Loaded, Manifests, Options},
     rules::schema as rules_schema,
 };
+use self::{finding::Report, node::Node};
 use crate::{
     policy::{Application, ClusterSecret, Project, Settings},
     rule::Rule,

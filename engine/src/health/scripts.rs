@@ -45,6 +45,11 @@ impl Scripts {
         insert(&mut self.bundled, key, glob, script)
     }
 
+    /// Takes the scripts that `other` has from folders.
+    pub(crate) fn add_bundled_of(&mut self, other: &Self) {
+        self.bundled.extend(other.bundled.clone());
+    }
+
     /// Changes with any script, its key or its libraries, but not with the order in which they were added.
     pub fn digest(&self) -> u64 {
         let of = |entries: &BTreeMap<String, Entry>| {

@@ -76,6 +76,11 @@ impl Policy {
         self.compiled.digest.wrapping_add(self.parts_digest).wrapping_add(self.clusters.digest)
     }
 
+    /// Whether it has no app, project or cluster.
+    pub(crate) fn is_bare(&self) -> bool {
+        self.apps.is_empty() && self.projects.is_empty() && self.clusters.digest == 0
+    }
+
     /// What holds for every app.
     pub fn settings(&self) -> &Settings {
         &self.compiled.settings

@@ -1,3 +1,4 @@
 //! Where a policy comes from.
 
 pub mod files;
+pub mod kube;
