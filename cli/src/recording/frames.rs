@@ -15,6 +15,8 @@ use super::{Error, envelope::Envelope};
 /// Far above the largest object that is decided, even when that is indented.
 pub(super) const MAX_EVENT_BYTES: usize = 64 << 20;
 const READ_BYTES: usize = 256 << 10;
+/// What a pipe holds, so a larger buffer would be cleared and kept for nothing.
+const LIVE_READ_BYTES: usize = 64 << 10;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 #[allow(clippy::large_enum_variant, reason = "nearly every step is a value")]
@@ -75,7 +77,8 @@ impl Frames {
     /// Reads more. An unfinished value is scanned again afterwards, so a large one is doubled at a time.
     pub fn fill(&mut self) {
         let kept = self.window.len();
-        let mut buffer = vec![0; kept + READ_BYTES.max(kept.min(MAX_EVENT_BYTES.saturating_sub(kept)))];
+        let least = if self.live { LIVE_READ_BYTES } else { READ_BYTES };
+        let mut buffer = vec![0; kept + least.max(kept.min(MAX_EVENT_BYTES.saturating_sub(kept)))];
         buffer[..kept].copy_from_slice(&self.window);
         let mut filled = kept;
         while filled < buffer.len() && !self.ended {
