@@ -1176,3 +1176,15 @@ spec:
     path: apps/tax-sync
     repoURL: https://git.example.com/fleet.git
     targetRevision: HEAD
+---
+# Gives the recording's cluster the name that its events carry.
+apiVersion: v1
+kind: Secret
+metadata:
+  labels:
+    argocd.argoproj.io/secret-type: cluster
+  name: lab
+  namespace: argocd
+stringData:
+  name: lab
+  server: https://kubernetes.default.svc

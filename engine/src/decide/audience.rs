@@ -21,7 +21,7 @@ pub(super) enum Side {
 }
 
 /// One app, and what each version is to it.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Viewer<'p> {
     /// Empty for an app that may exist but cannot be named. Only rules that hold for every app apply to it, so
     /// while attribution is in doubt a skip is still right for whoever the object belongs to.

@@ -63,24 +63,40 @@ impl<'p> Examiner<'_, 'p> {
                 treatments.push(Treatment::default());
                 continue;
             };
-            let rules = self.select(object, viewer, role, |rule, excepted| test(rule, excepted, object, record));
-            let treatment = treatment(&rules, record.muted);
-            let counts = !treatment.excluded && !treatment.muted && self.cluster.policy.settings().suppression;
-            if counts && record.fingerprint(treatment.rules).is_none() {
-                let marks = ignore::mark(object.root(), rules.iter().filter_map(|rule| rule.ignore()));
-                let hash = fingerprint::of(object.root(), &marks);
-                record.fingerprints.push(Fingerprint { rules: treatment.rules, hash });
-            }
+            let (rules, treatment) = self.apply(object, viewer, role, record);
             if self.kind.check.is_stand_in() {
                 shared.get_or_insert_with(|| rules.clone()).retain(|common| {
                     common.ignore().is_some_and(|ignore| !ignore.list_order.is_empty())
                         && rules.iter().any(|rule| rule.action_digest() == common.action_digest())
                 });
             }
-            self.note(&rules);
             treatments.push(treatment);
         }
+        // An app may come to see it, as when its owner is listed after it, and will mostly bring no rules of its own.
+        if viewers.is_empty() {
+            self.apply(object, &Viewer::default(), Role::Orphan, record);
+        }
         (treatments, self.assess(object, given_health, &shared.unwrap_or_default(), record))
+    }
+
+    /// Selects the viewer's rules, and adds the fingerprint under them unless the record has it.
+    fn apply(
+        &mut self,
+        object: &Object<'_>,
+        viewer: &Viewer<'p>,
+        role: Role,
+        record: &mut Record,
+    ) -> (Rules<'p>, Treatment) {
+        let rules = self.select(object, viewer, role, |rule, excepted| test(rule, excepted, object, record));
+        let treatment = treatment(&rules, record.muted);
+        let counts = !treatment.excluded && !treatment.muted && self.cluster.policy.settings().suppression;
+        if counts && record.fingerprint(treatment.rules).is_none() {
+            let marks = ignore::mark(object.root(), rules.iter().filter_map(|rule| rule.ignore()));
+            let hash = fingerprint::of(object.root(), &marks);
+            record.fingerprints.push(Fingerprint { rules: treatment.rules, hash });
+        }
+        self.note(&rules);
+        (rules, treatment)
     }
 
     /// Whether a version that is known only by its record, if at all, was excluded or muted for the viewer.
