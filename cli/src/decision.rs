@@ -1,18 +1,8 @@
 //! Decisions as users read them.
 
-use std::sync::LazyLock;
-
-use refreshd_client::{Decision, Level, Reason, Role, Verdict};
+use refreshd_client::{Decision, Level, Role, Verdict};
+pub use refreshd_proto::reason_name;
 use serde::Serialize;
-
-/// A reason's name in kebab case, such as `no-record`.
-pub fn reason_name(reason: Reason) -> &'static str {
-    static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
-        let name = |reason: Reason| reason.as_str_name()["REASON_".len()..].to_lowercase().replace('_', "-");
-        (0..256).map(|number| Reason::try_from(number).map(name).unwrap_or_default()).collect()
-    });
-    NAMES.get(reason as usize).map_or(reason.as_str_name(), String::as_str)
-}
 
 /// A decision in the form that `--decisions` writes.
 #[derive(Serialize)]

@@ -4,5 +4,7 @@ pub mod config_flags;
 pub mod connection;
 pub mod decision;
 pub mod recording;
+pub mod security_flags;
 pub mod service_flags;
+pub mod telemetry_flags;
 pub mod terminal;

@@ -1,20 +1,16 @@
 //! `refreshd serve`: runs one replica of the service.
 
-use std::{
-    io::{self, IsTerminal},
-    sync::Arc,
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
-use refreshd::{config_flags::ConfigArgs, service_flags::ServiceArgs};
-use refreshd_server::{PolicyHandle, Service};
+use refreshd::{
+    config_flags::ConfigArgs, security_flags::SecurityArgs, service_flags::ServiceArgs, telemetry_flags::TelemetryArgs,
+};
+use refreshd_server::{PolicyHandle, Service, source::live_files};
 use tokio::{
-    net::TcpListener,
+    net::{TcpListener, lookup_host},
     signal::unix::{SignalKind, signal},
 };
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::EnvFilter;
 
 /// Runs the decision service
 #[derive(clap::Args, Debug)]
@@ -28,13 +24,15 @@ pub struct Args {
 
     #[command(flatten)]
     service: ServiceArgs,
+
+    #[command(flatten)]
+    security: SecurityArgs,
+
+    #[command(flatten)]
+    telemetry: TelemetryArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let filter = EnvFilter::builder().with_default_directive(LevelFilter::INFO.into()).with_env_var("REFRESHD_LOG");
-    let log = tracing_subscriber::fmt().with_writer(io::stderr).with_ansi(io::stderr().is_terminal());
-    log.with_env_filter(filter.from_env_lossy()).init();
-
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(serve(args));
     // A name lookup that hangs must not hold up the exit.
@@ -44,12 +42,20 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 
 async fn serve(args: Args) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let policy = PolicyHandle::new(args.config.load()?.policy);
-    let store = Arc::new(refreshd_server::store::MemoryStore::new(args.service.retention()));
-    let service = Service::new(policy, store, Vec::new(), args.service.options());
+    let telemetry = args.telemetry.start()?;
+    let cannot_listen = || format!("cannot listen on {}", args.listen);
+    let addresses: Vec<_> = lookup_host(&args.listen).await.with_context(cannot_listen)?.collect();
+    let security = args.security.load(&addresses)?;
 
-    let listener =
-        TcpListener::bind(&args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
+    let policy = PolicyHandle::default();
+    let observers = vec![telemetry.observe(&policy)];
+    let store = Arc::new(refreshd_server::store::MemoryStore::new(args.service.retention()));
+    let service = Service::new(policy.clone(), store, observers, args.service.options());
+    let probed = service.clone();
+    args.telemetry.serve_admin(&telemetry, move || probed.readiness()).await?;
+    let _watch = live_files::watch(args.config.config.clone(), args.config.options(), policy)?;
+
+    let listener = TcpListener::bind(&addresses[..]).await.with_context(cannot_listen)?;
     tracing::info!(address = %listener.local_addr()?, "listening");
 
     let stopper = service.clone();
@@ -61,7 +67,8 @@ async fn serve(args: Args) -> anyhow::Result<()> {
         tracing::info!("draining");
         stopper.stop();
     });
-    service.serve(listener).await?;
+    service.serve_secured(listener, security).await?;
+    telemetry.shut_down().await;
     tracing::info!("stopped");
     Ok(())
 }

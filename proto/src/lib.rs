@@ -1,5 +1,9 @@
 //! The `refreshd.v1` gRPC API. The `.proto` files beside this crate are its reference.
 
+use std::sync::LazyLock;
+
+use self::v1::Reason;
+
 /// Messages, clients and servers.
 #[allow(missing_docs, clippy::all, clippy::allow_attributes_without_reason, reason = "generated")]
 pub mod v1 {
@@ -17,3 +21,12 @@ pub const MAX_OBJECT_BYTES: usize = 8 << 20;
 
 /// The most deltas in one batch.
 pub const MAX_BATCH_DELTAS: usize = 10_000;
+
+/// A reason's name in kebab case, such as `no-record`.
+pub fn reason_name(reason: Reason) -> &'static str {
+    static NAMES: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let name = |reason: Reason| reason.as_str_name()["REASON_".len()..].to_lowercase().replace('_', "-");
+        (0..256).map(|number| Reason::try_from(number).map(name).unwrap_or_default()).collect()
+    });
+    NAMES.get(reason as usize).map_or(reason.as_str_name(), String::as_str)
+}

@@ -16,7 +16,7 @@ use crate::{
     bodies::Body,
     clusters::ClusterState,
     lock,
-    observe::{Context, Decided},
+    observe::{Answered, Context, Decided},
     store::{Access, Epoch, Session, Table},
     wire::{self, ReplyBuilder},
 };
@@ -53,13 +53,16 @@ impl Conversation {
 
     /// Answers a batch.
     pub async fn reply(&mut self, batch: &v1::Batch) -> Result<v1::Reply, Status> {
-        let policy = self.service.shared.policy.snapshot()?;
+        let (policy, started) = (self.service.shared.policy.snapshot()?, Instant::now());
         let mut reply = ReplyBuilder::default();
         let named = self.decide(&policy, batch, |_, decided| reply.extend(decided)).await?;
         if !named {
             self.state.report_unknown(&self.cluster);
         }
-        Ok(reply.finish(&policy, !named))
+        let reply = reply.finish(&policy, !named);
+        let answered = Answered { cluster: &self.cluster, batch, reply: &reply, took: started.elapsed() };
+        self.service.shared.observers.iter().for_each(|observer| observer.answered(&answered));
+        Ok(reply)
     }
 
     /// Hands a batch's decisions to `take` and to the observers. Tells whether any Application names the cluster.

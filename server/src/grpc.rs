@@ -3,7 +3,7 @@
 use refreshd_proto::v1::{self, decision_service_server::DecisionService};
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::{ClusterName, Service, batch::Conversation, store::Access, stream, wire};
+use crate::{Service, batch::Conversation, security::Caller, store::Access, stream, telemetry::span::CallSpan, wire};
 
 #[tonic::async_trait]
 impl DecisionService for Service {
@@ -13,17 +13,18 @@ impl DecisionService for Service {
         &self,
         request: Request<Streaming<v1::StreamRequest>>,
     ) -> Result<Response<Self::StreamStream>, Status> {
-        self.check_ready()?;
-        Ok(Response::new(stream::start(self, request.into_inner())))
+        self.readiness().map_err(Status::unavailable)?;
+        Ok(Response::new(stream::start(self, Caller::of(&request)?, request)))
     }
 
     async fn decide(&self, request: Request<v1::DecideRequest>) -> Result<Response<v1::DecideResponse>, Status> {
-        let (service, request) = (self.clone(), request.into_inner());
-        let cluster = ClusterName::new(request.cluster.as_ref())?;
+        let cluster = Caller::of(&request)?.cluster(request.get_ref().cluster.as_ref())?;
+        let (service, batch) =
+            (self.clone(), CallSpan::of(&request).adopt(request.into_inner().batch.unwrap_or_default()));
         // In a task of its own, so that the records are written even if the caller goes away.
         let call = self.shared.tasks.spawn(async move {
             let mut conversation = Conversation::open(&service, cluster, Access::Call).await?;
-            let reply = conversation.reply(&request.batch.unwrap_or_default()).await;
+            let reply = conversation.reply(&batch).await;
             conversation.close().await;
             reply
         });
@@ -35,19 +36,10 @@ impl DecisionService for Service {
         &self,
         request: Request<v1::ExcludedKindsRequest>,
     ) -> Result<Response<v1::ExcludedKindsResponse>, Status> {
-        let v1::ExcludedKindsRequest { cluster, mut kinds } = request.into_inner();
-        let (name, policy) = (ClusterName::new(cluster.as_ref())?, self.shared.policy.snapshot()?);
+        let name = Caller::of(&request)?.cluster(request.get_ref().cluster.as_ref())?;
+        let (mut kinds, policy) = (request.into_inner().kinds, self.shared.policy.snapshot()?);
         let cluster = policy.cluster(&name.server, &name.name);
         kinds.retain(|kind| cluster.excludes_kind(&kind.group, &kind.kind));
         Ok(Response::new(v1::ExcludedKindsResponse { kinds, policy_digest: wire::policy_digest(&policy) }))
-    }
-}
-
-impl Service {
-    fn check_ready(&self) -> Result<(), Status> {
-        if self.shared.stopping.is_cancelled() {
-            return Err(Status::unavailable("the replica is stopping"));
-        }
-        self.shared.policy.snapshot().map(drop)
     }
 }

@@ -12,13 +12,16 @@ mod clusters;
 mod embedded;
 mod grpc;
 pub mod kubernetes;
+mod listener;
 pub mod observe;
 mod options;
 pub mod policy;
+pub mod security;
 mod service;
 pub mod source;
 pub mod store;
 mod stream;
+pub mod telemetry;
 mod transport;
 pub mod wire;
 

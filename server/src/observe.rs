@@ -1,5 +1,7 @@
 //! How metrics, history and reports learn what was decided.
 
+use std::time::Duration;
+
 use refreshd_engine::{Change, Decision, Object, Policy};
 use refreshd_proto::v1;
 
@@ -9,6 +11,22 @@ use crate::ClusterName;
 pub trait Observer: Send + Sync + 'static {
     /// Gets a batch's decisions in order: in one call, or in several if the batch is large or slow.
     fn observe(&self, context: &Context<'_>, decided: &[Decided<'_>]);
+
+    /// Is told, after its decisions, that a caller's batch has its reply.
+    fn answered(&self, _: &Answered<'_>) {}
+}
+
+/// A whole batch and its reply.
+#[derive(Clone, Copy, Debug)]
+pub struct Answered<'a> {
+    /// As the caller named it.
+    pub cluster: &'a ClusterName,
+    /// As it was received. A Secret's values may be in it.
+    pub batch: &'a v1::Batch,
+    /// What the caller is about to get.
+    pub reply: &'a v1::Reply,
+    /// How long that took.
+    pub took: Duration,
 }
 
 /// What the decisions of a batch have in common.

@@ -52,7 +52,15 @@ impl Service {
 
     /// Whether it has a policy and is not stopping. The store plays no part, since it decides without one too.
     pub fn is_ready(&self) -> bool {
-        self.shared.policy.current().is_some() && !self.shared.stopping.is_cancelled()
+        self.readiness().is_ok()
+    }
+
+    /// The same, with the reason.
+    pub fn readiness(&self) -> Result<(), &'static str> {
+        if self.shared.stopping.is_cancelled() {
+            return Err("the replica is stopping");
+        }
+        self.shared.policy.current().map(drop).ok_or("the configuration is still loading")
     }
 
     /// Fails readiness and drains every stream, after which [`Service::serve`] returns.

@@ -8,19 +8,29 @@ use tokio::{
     time::{self, Instant},
 };
 use tokio_stream::wrappers::ReceiverStream;
-use tonic::{Status, Streaming};
+use tonic::{Request, Status, Streaming};
 
-use crate::{ClusterName, Service, batch::Conversation, store::Access};
+use crate::{
+    Service,
+    batch::Conversation,
+    security::Caller,
+    store::Access,
+    telemetry::{metrics::STREAMS, span::CallSpan},
+};
 
 pub(crate) type Responses = ReceiverStream<Result<StreamResponse, Status>>;
 
 /// Serves a stream in a task of its own, so that its records are written even if the caller goes away.
-pub(crate) fn start(service: &Service, requests: Streaming<StreamRequest>) -> Responses {
+pub(crate) fn start(service: &Service, caller: Caller, request: Request<Streaming<StreamRequest>>) -> Responses {
     // With no queue to speak of, a caller that does not read soon finds that it cannot send.
     let (responses, receiver) = mpsc::channel(1);
-    let mut stream = Stream { service: service.clone(), requests, responses };
+    let (span, requests) = (CallSpan::of(&request), request.into_inner());
+    let mut stream = Stream { service: service.clone(), caller, span, requests, responses };
     service.shared.tasks.spawn(async move {
-        if let Err(status) = stream.run().await {
+        STREAMS.add(1, &[]);
+        let outcome = stream.run().await;
+        STREAMS.add(-1, &[]);
+        if let Err(status) = outcome {
             tracing::debug!(code = ?status.code(), message = ?status.message(), "a stream failed");
             let _ = stream.send(Err(status)).await;
         }
@@ -30,6 +40,8 @@ pub(crate) fn start(service: &Service, requests: Streaming<StreamRequest>) -> Re
 
 struct Stream {
     service: Service,
+    caller: Caller,
+    span: CallSpan,
     requests: Streaming<StreamRequest>,
     responses: mpsc::Sender<Result<StreamResponse, Status>>,
 }
@@ -39,7 +51,7 @@ impl Stream {
         let first = time::timeout(self.service.shared.options.grace, self.requests.message()).await;
         let first = first.map_err(|_| Status::deadline_exceeded("the stream's first message did not come"))?;
         let Some(first) = first? else { return Ok(()) };
-        let cluster = ClusterName::new(first.cluster.as_ref())?;
+        let cluster = self.caller.cluster(first.cluster.as_ref())?;
         let mut conversation = Conversation::open(&self.service, cluster, Access::Stream).await?;
         let outcome = self.exchange(&mut conversation, first).await;
         // The caller opens its next stream as soon as this one ends, and that must find the records.
@@ -76,7 +88,7 @@ impl Stream {
     }
 
     async fn answer(&mut self, conversation: &mut Conversation, request: StreamRequest) -> Result<(), Status> {
-        let Some(batch) = request.batch else { return Ok(()) };
+        let Some(batch) = request.batch.map(|batch| self.span.adopt(batch)) else { return Ok(()) };
         let reply = conversation.reply(&batch).await?;
         drop(batch);
         self.send(Ok(StreamResponse { reply: Some(reply), drain: false })).await?;

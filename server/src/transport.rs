@@ -10,11 +10,11 @@ use tokio::{net::TcpListener, time};
 use tonic::{
     codec::CompressionEncoding,
     service::Routes,
-    transport::{Error, Server, server::TcpIncoming},
+    transport::{Error, Server},
 };
 use tonic_health::{ServingStatus, server::HealthReporter};
 
-use crate::Service;
+use crate::{Service, security::Security};
 
 /// Room for a few batches, so that the next arrives while one is decided. It is also what a stream can have buffered.
 const STREAM_WINDOW_BYTES: u32 = 1 << 20;
@@ -27,8 +27,13 @@ const PING_INTERVAL: Duration = Duration::from_secs(30);
 const FLUSH_TIME: Duration = Duration::from_secs(5);
 
 impl Service {
-    /// Serves until [`Service::stop`]; then until its streams have drained, or their grace and five seconds are over.
+    /// Serves anyone, without TLS, like [`Service::serve_secured`].
     pub async fn serve(self, listener: TcpListener) -> Result<(), Error> {
+        self.serve_secured(listener, Security::default()).await
+    }
+
+    /// Serves until [`Service::stop`]; then until its streams have drained, or their grace and five seconds are over.
+    pub async fn serve_secured(self, listener: TcpListener, security: Security) -> Result<(), Error> {
         let (reporter, health) = tonic_health::server::health_reporter();
         report(&reporter, self.is_ready()).await;
         let server = Server::builder()
@@ -36,8 +41,9 @@ impl Service {
             .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
             .max_frame_size(FRAME_BYTES)
             .http2_keepalive_interval(Some(PING_INTERVAL))
+            .layer(security.layer())
             .add_routes(self.routes().add_service(health));
-        let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
+        let incoming = security.incoming(listener);
 
         let shared = &self.shared;
         let stopped = async {

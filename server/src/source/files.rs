@@ -45,9 +45,19 @@ pub fn load(paths: &[PathBuf], options: &Options) -> Result<Loaded, LoadError> {
 
 /// Like [`load`], but what would stop it is among the findings.
 pub fn inspect(paths: &[PathBuf], options: &Options) -> Loaded {
-    let mut walk = Walk { manifests: Manifests::new(options), seen: HashSet::new() };
-    paths.iter().for_each(|path| walk.visit(path, path, Found::Named));
-    walk.manifests.finish()
+    let mut manifests = Manifests::new(options);
+    for (shown, place) in Walk::new(paths).files {
+        if let Err(error) = place.and_then(|(path, found)| add(&mut manifests, &path, &shown, found)) {
+            let origin = Origin { file: shown.to_string_lossy().into(), line: 0 };
+            manifests.add_finding(Finding::unusable(origin, format!("cannot be read: {error}")));
+        }
+    }
+    manifests.finish()
+}
+
+/// The files that [`load`] would read.
+pub fn list(paths: &[PathBuf]) -> Vec<PathBuf> {
+    Walk::new(paths).files.into_iter().map(|(shown, _)| shown).collect()
 }
 
 /// Reads a file that a user wrote: UTF-8, or UTF-16 with its byte order mark.
@@ -74,44 +84,53 @@ enum Found {
     InMount,
 }
 
+/// Finds the files under some paths.
+#[derive(Default)]
 struct Walk {
-    manifests: Manifests,
+    /// What each is called, and where it is; or a folder, and why it cannot be listed.
+    files: Vec<(PathBuf, io::Result<(PathBuf, Found)>)>,
     /// So that links neither loop nor bring a file twice.
     seen: HashSet<PathBuf>,
 }
 
+fn add(manifests: &mut Manifests, path: &Path, shown: &Path, found: Found) -> io::Result<()> {
+    let (file, name) = (shown.to_string_lossy(), last_name(shown));
+    if name == SCRIPT {
+        let (group, kind) = scripted_kind(&std::path::absolute(shown)?);
+        manifests.add_script(&file, &group, &kind, &read_text(path)?);
+    } else if found == Found::InMount && name.starts_with("resource.") && !is_manifest(shown) {
+        return Err(io::Error::other("it is one key of argocd-cm; give the ConfigMap's manifest, or use --kube"));
+    } else {
+        manifests.add_file(&file, &read_text(path)?, found == Found::Named);
+    }
+    Ok(())
+}
+
+fn is_manifest(path: &Path) -> bool {
+    [".yaml", ".yml", ".json"].iter().any(|extension| last_name(path).to_lowercase().ends_with(extension))
+}
+
 impl Walk {
-    /// Reads `path`, and calls it `shown`.
-    fn visit(&mut self, path: &Path, shown: &Path, found: Found) {
-        let file = shown.to_string_lossy();
-        if let Err(error) = self.read(path, shown, found) {
-            let origin = Origin { file: file.as_ref().into(), line: 0 };
-            self.manifests.add_finding(Finding::unusable(origin, format!("cannot be read: {error}")));
-        }
+    fn new(paths: &[PathBuf]) -> Self {
+        let mut walk = Self::default();
+        paths.iter().for_each(|path| walk.visit(path, path, Found::Named));
+        walk
     }
 
-    fn read(&mut self, path: &Path, shown: &Path, found: Found) -> io::Result<()> {
-        let (file, name) = (shown.to_string_lossy(), last_name(shown));
-        let is_manifest = [".yaml", ".yml", ".json"].iter().any(|extension| name.to_lowercase().ends_with(extension));
-        if found == Found::InFolder && !path.is_dir() && !is_manifest {
-            return Ok(());
+    /// Takes `path`, and calls it `shown`.
+    fn visit(&mut self, path: &Path, shown: &Path, found: Found) {
+        if found == Found::InFolder && !path.is_dir() && !is_manifest(shown) {
+            return;
         }
         // A pipe has no canonical path.
         if !self.seen.insert(path.canonicalize().unwrap_or_else(|_| path.into())) {
-            return Ok(());
+            return;
         }
-        if path.is_dir() {
-            return self.read_folder(path, shown);
+        if !path.is_dir() {
+            self.files.push((shown.into(), Ok((path.into(), found))));
+        } else if let Err(error) = self.read_folder(path, shown) {
+            self.files.push((shown.into(), Err(error)));
         }
-        if name == SCRIPT {
-            let (group, kind) = scripted_kind(&std::path::absolute(shown)?);
-            self.manifests.add_script(&file, &group, &kind, &read_text(path)?);
-        } else if found == Found::InMount && name.starts_with("resource.") && !is_manifest {
-            return Err(io::Error::other("it is one key of argocd-cm; give the ConfigMap's manifest, or use --kube"));
-        } else {
-            self.manifests.add_file(&file, &read_text(path)?, found == Found::Named);
-        }
-        Ok(())
     }
 
     fn read_folder(&mut self, folder: &Path, shown: &Path) -> io::Result<()> {

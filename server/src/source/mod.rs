@@ -2,3 +2,6 @@
 
 pub mod files;
 pub mod kube;
+pub mod live_files;
+pub mod reload;
+mod writers;
