@@ -1,6 +1,7 @@
-//! Ignore rules remove what gojq and evanphx/json-patch remove, at the versions that Argo CD uses.
+//! Ignore rules against the real thing: gojq and evanphx/json-patch at the versions that Argo CD uses, and Kubernetes.
 
 mod generate;
+mod managers;
 
 use std::{
     io::{Seek, Write},
