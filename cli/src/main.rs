@@ -1,6 +1,8 @@
 //! The `refreshd` command. Each subcommand is a module with `Args` and `run`, and starts its own runtime.
 
+mod check;
 mod replay;
+mod schema;
 mod serve;
 
 use std::process::ExitCode;
@@ -23,12 +25,17 @@ struct Cli {
 enum Command {
     Serve(serve::Args),
     Replay(replay::Args),
+    Check(check::Args),
+    /// Print the JSON Schema of a rules file, for editors
+    Schema,
 }
 
 fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
         Command::Serve(args) => serve::run(args),
         Command::Replay(args) => replay::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Schema => schema::run(),
     }
 }
 

@@ -7,7 +7,7 @@ use crate::object::Object;
 
 /// The annotation that holds a [`TrackingId`].
 pub const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
-const INSTALLATION_ID: &str = "argocd.argoproj.io/installation-id";
+pub(crate) const INSTALLATION_ID: &str = "argocd.argoproj.io/installation-id";
 
 /// A namespace, a separator and a name. Longer text names no app.
 const MAX_APP_BYTES: usize = 63 + 1 + 253;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 use smol_str::{SmolStr, format_smolstr};
 
 use super::{
-    ARGOCD_CM, RULES_LABEL, SECRET_TYPE_LABEL, application,
+    ARGOCD_CM, RULES_LABEL, SECRET_TYPE_LABEL, application, cases,
     finding::{Finding, Report, shown},
     holds_rules, label,
     node::Node,
@@ -16,6 +16,8 @@ use crate::{
     policy::{Application, ClusterSecret, Project},
     rule::{Origin, Rule},
 };
+
+const KINDS: [&str; 5] = ["Application", "AppProject", "ConfigMap", "Secret", rules::KIND];
 
 /// How to read manifests.
 #[derive(Clone, Debug, Default)]
@@ -40,7 +42,8 @@ pub struct Manifests {
     control_namespace: Option<String>,
     report: Report,
     objects: Vec<Found>,
-    rules: Vec<Rule>,
+    /// Those of each document.
+    rules: Vec<Vec<Rule>>,
     /// Each with its file, group and kind.
     scripts: Vec<[String; 4]>,
 }
@@ -119,9 +122,16 @@ impl Manifests {
         self.report.findings.push(finding);
     }
 
+    /// Whether the files have given nothing at all, not even a finding.
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty() && self.rules.is_empty() && self.scripts.is_empty() && self.report.findings.is_empty()
+    }
+
     /// The items of a `ConfigMapList` have no kind of their own, but the `implied` one.
     fn add_document(&mut self, document: &Node, implied: &str, named: bool) {
         let kind = Some(document.str_at(&["kind"])).filter(|kind| !kind.is_empty()).unwrap_or(implied);
+        // Kubernetes would refuse `configmap`, but to pass it over would bring the stock rules in silence.
+        let kind = KINDS.into_iter().find(|known| known.eq_ignore_ascii_case(kind)).unwrap_or(kind);
         let group = document.str_at(&["apiVersion"]).rsplit_once('/').map_or("", |(group, _)| group);
         let [namespace, name] = ["namespace", "name"].map(|key| document.str_at(&["metadata", key]));
         let report = &mut self.report;
@@ -134,8 +144,9 @@ impl Manifests {
                 let Some(secret) = secret::read(document, report) else { return };
                 Part::Secret(secret)
             }
-            ("", rules::KIND) => return self.rules.extend(rules::read(document, report)),
-            _ if group.starts_with("refreshd") => return self.rules.extend(rules::read(document, report)),
+            ("", rules::KIND) => return self.rules.push(rules::read(document, report)),
+            (_, cases::KIND) => return,
+            _ if group.starts_with("refreshd") => return self.rules.push(rules::read(document, report)),
             ("", "") if document.items().first().is_some_and(|item| item.field("kind").is_some()) => {
                 return document.items().iter().for_each(|item| self.add_document(item, "", named));
             }
@@ -172,7 +183,7 @@ impl Manifests {
             }
         }
         let Self { mut report, rules, scripts, .. } = self;
-        let mut settings = settings_of(&control, config_maps, rules, &mut report);
+        let mut settings = settings_of(&control, config_maps, rules.into_iter().flatten().collect(), &mut report);
         let mut sources = BTreeMap::new();
         for [file, group, kind, source] in &scripts {
             report.file = file.into();

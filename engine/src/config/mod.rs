@@ -6,6 +6,7 @@
 mod additions;
 mod application;
 mod argocd_cm;
+pub mod cases;
 mod fields;
 mod filters;
 mod finding;
@@ -17,6 +18,8 @@ mod overrides;
 mod project;
 mod rules;
 mod secret;
+#[cfg(test)]
+mod tests;
 mod yaml;
 
 use foldhash::HashMap;

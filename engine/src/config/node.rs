@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use serde_json::Value;
 use smol_str::{SmolStr, ToSmolStr};
 
 /// A value. Clones share their content.
@@ -103,6 +104,21 @@ impl Node {
         }
     }
 
+    /// As `kubectl` would send it.
+    pub(super) fn to_json(&self) -> Value {
+        match &self.content {
+            Content::Null => Value::Null,
+            Content::Scalar(text, Style::Plain) => match (text.parse(), self.as_bool()) {
+                (Ok(number), _) => Value::Number(number),
+                (_, Some(flag)) if !text.eq_ignore_ascii_case("t") && !text.eq_ignore_ascii_case("f") => flag.into(),
+                _ => text.as_str().into(),
+            },
+            Content::Scalar(text, _) => text.as_str().into(),
+            Content::List(items) => items.iter().map(Self::to_json).collect(),
+            Content::Map(entries) => entries.iter().map(|(key, value)| (key.value.as_str(), value.to_json())).collect(),
+        }
+    }
+
     /// The line in the file of a line within this scalar.
     pub(super) fn line_of(&self, inner: usize) -> u32 {
         match self.content {
@@ -112,9 +128,8 @@ impl Node {
     }
 }
 
-impl From<&serde_json::Value> for Node {
-    fn from(json: &serde_json::Value) -> Self {
-        use serde_json::Value;
+impl From<&Value> for Node {
+    fn from(json: &Value) -> Self {
         let content = match json {
             Value::Null => Content::Null,
             Value::String(text) => Content::Scalar(text.into(), Style::Quoted),

@@ -46,12 +46,16 @@ struct WrittenRule {
     /// The objects that it applies to.
     r#match: Conditions,
     /// The objects that it spares.
+    #[schemars(default, with = "Conditions", skip_serializing_if = "Option::is_none")]
     except: Option<Conditions>,
     /// The objects refresh nothing, even when they are created or deleted.
+    #[schemars(default, with = "bool", skip_serializing_if = "Option::is_none")]
     exclude: Option<bool>,
     /// Their updates refresh nothing, unless health, app, owners or lifecycle change.
+    #[schemars(default, with = "bool", skip_serializing_if = "Option::is_none")]
     mute: Option<bool>,
     /// Changes to these fields refresh nothing.
+    #[schemars(default, with = "Ignored", skip_serializing_if = "Option::is_none")]
     ignore: Option<Ignored>,
 }
 
@@ -81,9 +85,10 @@ pub(super) struct Conditions {
     #[schemars(default, length(min = 1))]
     projects: Vec<Text>,
     /// What the object is to the Application.
-    #[schemars(default, length(min = 1))]
+    #[schemars(default, length(min = 1), skip_serializing_if = "Vec::is_empty")]
     roles: Vec<Role>,
     /// A label selector, as `kubectl --selector` takes it.
+    #[schemars(default, with = "Text", skip_serializing_if = "Option::is_none")]
     label_selector: Option<Text>,
     /// Each annotation must be there, with a value that matches the glob.
     #[schemars(default, with = "BTreeMap<String, String>", extend("minProperties" = 1))]
@@ -149,7 +154,12 @@ impl WrittenRule {
 
     fn compile(&self, report: &mut Report) -> Option<Rule> {
         let matcher = self.r#match.compile(report);
-        let except = self.except.as_ref().map(|except| except.compile(report));
+        // A kind that is misspelt in `except` would spare nothing, so there any finding is a break.
+        let earlier_findings = report.findings.len();
+        let except = self
+            .except
+            .as_ref()
+            .map(|except| except.compile(report).filter(|_| report.findings.len() == earlier_findings));
         let (matcher, except) = (matcher?, unless_broken(except)?);
         let action = match &self.ignore {
             Some(ignored) => Action::Ignore(ignored.compile(&matcher, report)?),

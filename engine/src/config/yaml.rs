@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
-use granit_parser::{Event, Options, Parser, ScalarStyle};
+use granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle};
 use serde_json::value::RawValue;
 
 use super::node::{Content, Node, Style, Text};
@@ -81,7 +81,10 @@ fn parse(
     let mut anchors = HashMap::<usize, Measured>::default();
     let mut allowance = ALIAS_ALLOWANCE + ALIAS_GROWTH * text.len();
     for event in Parser::new_from_str_with_options(text, options) {
-        let (event, span) = event.map_err(|error| fail(error.marker().line(), &syntax(&error.info())))?;
+        let (event, span) = event.map_err(|error| match error.kind() {
+            ErrorKind::RecursionLimitExceeded => fail(error.marker().line(), &too_deep),
+            _ => fail(error.marker().line(), &syntax(&error.info())),
+        })?;
         let (here, line) = (span.start.line(), line_of(span.start.line()));
         let (done, anchor) = match event {
             Event::SequenceStart(_, anchor, _) | Event::MappingStart(_, anchor, _) => {

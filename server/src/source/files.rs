@@ -52,6 +52,11 @@ pub fn inspect(paths: &[PathBuf], options: &Options) -> Loaded {
             manifests.add_finding(Finding::unusable(origin, format!("cannot be read: {error}")));
         }
     }
+    if let Some(path) = paths.first().filter(|_| manifests.is_empty()) {
+        let origin = Origin { file: path.to_string_lossy().into(), line: 0 };
+        let cause = "nothing that refreshd reads was found, so the stock rules apply".into();
+        manifests.add_finding(Finding { origin, severity: Severity::Warning, code: "no-effect", cause, fix: None });
+    }
     manifests.finish()
 }
 
