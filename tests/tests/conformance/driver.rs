@@ -6,7 +6,7 @@
 
 use std::{
     io::{BufRead, BufReader, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     sync::{LazyLock, mpsc},
     thread,
@@ -22,14 +22,16 @@ pub enum Sdk {
     Go,
 }
 
-static GO_DRIVER: LazyLock<PathBuf> = LazyLock::new(|| {
-    let binary = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("conformance-driver-go");
-    let mut build = Command::new("go");
-    build.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../client/go"));
-    let status = build.args(["build", "-race", "-o"]).arg(&binary).arg("./internal/conformance").status();
-    assert!(status.expect("go is on PATH").success());
+static GO_DRIVER: LazyLock<PathBuf> = LazyLock::new(|| build_go("client/go/internal/conformance", &["-race"]));
+
+/// Builds the Go program in a folder of the repository.
+pub fn build_go(folder: &str, flags: &[&str]) -> PathBuf {
+    let binary = Path::new(env!("CARGO_TARGET_TMPDIR")).join(folder.replace('/', "-"));
+    let mut go = Command::new("go");
+    go.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder));
+    assert!(go.arg("build").args(flags).arg("-o").arg(&binary).status().expect("go is on PATH").success());
     binary
-});
+}
 
 pub struct Settings {
     pub mode: &'static str,

@@ -1,6 +1,7 @@
 //! Runs one list of scenarios through the Rust and the Go SDK, against the real server.
 
 mod driver;
+mod example;
 mod relay;
 mod scenarios;
 
@@ -10,6 +11,8 @@ use crate::{
     driver::{Driver, Sdk, Settings},
     relay::Relay,
 };
+
+const POLICY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/conformance/policy.yaml");
 
 /// A server of its own for one scenario, and the SDK to try.
 struct Bench {
@@ -31,8 +34,7 @@ impl Bench {
 
     /// New connections go to a new server. Returns the one before, still running.
     fn start_server(&mut self) -> Option<Replica> {
-        let server =
-            Replica::start(["--config", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/conformance/policy.yaml")]);
+        let server = Replica::start(["--config", POLICY]);
         self.relay.route_to(Some(server.address));
         self.server.replace(server)
     }
