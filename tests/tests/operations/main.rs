@@ -1,0 +1,8 @@
+//! `refreshd serve` as a platform team runs it: secured, monitored, and reconfigured while it runs.
+
+mod access;
+mod certificates;
+mod reload;
+mod secured;
+mod server;
+mod telemetry;
