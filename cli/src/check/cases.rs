@@ -65,7 +65,7 @@ fn delta(event: &Event) -> v1::Delta {
 }
 
 fn judge(name: &str, expected: &Expected, decided: &Decided<'_>) -> Option<Finding> {
-    let decision = &decided.decision;
+    let (decision, name) = (&decided.decision, if name.is_empty() { "the case".into() } else { format!("`{name}`") });
     let apps: BTreeMap<_, _> = decision.apps.iter().map(|refresh| (refresh.app.clone(), refresh.level)).collect();
     let reason = reason_name(wire::reason(decided));
     let is_right = expected.apps.as_ref().map_or(decision.reason.refreshes(), |expected| {
@@ -83,11 +83,11 @@ fn judge(name: &str, expected: &Expected, decided: &Decided<'_>) -> Option<Findi
         (
             Severity::Error,
             "case-failed",
-            format!("`{name}`: expected {wanted}, but got {got}; rules that matched: {rules}"),
+            format!("{name}: expected {wanted}, but got {got}; rules that matched: {rules}"),
         )
     } else if matches!(decision.reason, Reason::NoApp | Reason::OtherCluster) && expected.reason.is_none() {
         let cause =
-            format!("`{name}`: no app sees the object, so this tests no rule; give it an `app`, or `reason: {reason}`");
+            format!("{name}: no app sees the object, so this tests no rule; give it an `app`, or `reason: {reason}`");
         (Severity::Warning, "case-vacuous", cause)
     } else {
         return None;

@@ -29,6 +29,8 @@ const MAX_RULES: usize = 256;
 const MAX_ENTRIES: usize = 2048;
 /// The most jq expressions among them.
 const MAX_EXPRESSIONS: usize = 256;
+/// The most bytes in those of its globs that need more than `*`, which are costly to compile and keep.
+const MAX_INTRICATE_GLOB_BYTES: usize = 2048;
 /// The most findings that are kept of one Application.
 const MAX_FINDINGS: usize = 50;
 
@@ -38,6 +40,7 @@ struct Brought {
     rules: usize,
     entries: usize,
     expressions: usize,
+    intricate_glob_bytes: usize,
 }
 
 /// The app's name starts with the slash if its manifest has no namespace.
@@ -76,7 +79,10 @@ pub(super) fn read(object: &Node, report: &mut Report) -> Application {
 
 impl Brought {
     fn is_too_much(&self) -> bool {
-        self.rules > MAX_RULES || self.entries > MAX_ENTRIES || self.expressions > MAX_EXPRESSIONS
+        self.rules > MAX_RULES
+            || self.entries > MAX_ENTRIES
+            || self.expressions > MAX_EXPRESSIONS
+            || self.intricate_glob_bytes > MAX_INTRICATE_GLOB_BYTES
     }
 
     fn read(&mut self, name: &'static str, list: &Node, report: &mut Report) -> Arc<[Rule]> {
@@ -97,10 +103,13 @@ impl Brought {
         self.rules += 1;
         self.entries += ignored.entries();
         self.expressions += ignored.expressions();
+        let intricate = [&group.value, &kind.value].into_iter().filter(|glob| glob.contains(['?', '[', '{', '\\']));
+        self.intricate_glob_bytes += intricate.map(|glob| glob.len()).sum::<usize>();
         if self.is_too_much() {
             let cause = format!(
                 "this rule and those after it are not used: an Application may have {MAX_RULES} rules, with \
-                 {MAX_ENTRIES} entries of which {MAX_EXPRESSIONS} are jq expressions"
+                 {MAX_ENTRIES} entries of which {MAX_EXPRESSIONS} are jq expressions, and \
+                 {MAX_INTRICATE_GLOB_BYTES} bytes of globs that use more than `*`"
             );
             report.error(entry.line, "limit", cause);
             return None;

@@ -151,6 +151,14 @@ impl Manifests {
                 return document.items().iter().for_each(|item| self.add_document(item, "", named));
             }
             (_, "") => return no_manifest(document, named, report),
+            _ if name == ARGOCD_CM && kind != "Secret" && document.field("data").is_some() => {
+                report.fatal(
+                    document.line,
+                    "not-a-manifest",
+                    "argocd-cm must have `apiVersion: v1` and `kind: ConfigMap`",
+                );
+                return;
+            }
             _ => {
                 if let (Some(implied), Some(items)) = (kind.strip_suffix("List"), document.field("items")) {
                     items.items().iter().for_each(|item| self.add_document(item, implied, named));
@@ -262,8 +270,9 @@ fn passed_over(config_map: &Node, report: &mut Report) {
             .any(|ours| key.value.starts_with(ours))
         {
             let cause = format!(
-                "{} has no effect outside argocd-cm; in Helm values it goes under `configs.cm`",
-                shown(&key.value)
+                "{} has no effect in the ConfigMap {}, only in argocd-cm (`configs.cm` in Helm values)",
+                shown(&key.value),
+                shown(config_map.str_at(&["metadata", "name"]))
             );
             report.error(key.line, "misplaced", cause);
         } else if value.as_str().is_some_and(|text| text.contains(rules::API_VERSION) && text.contains(rules::KIND)) {

@@ -179,10 +179,17 @@ fn syntax(complaint: &str) -> String {
     format!("it is not valid YAML or JSON: {complaint}{hint}")
 }
 
-/// A template's braces are a syntax error too, but the cure is another.
+/// Some syntax errors have a cause that the parser's words do not suggest.
 fn explain(text: &str, line: usize, cause: &str) -> String {
-    let mut nearby = text.lines().skip(line.saturating_sub(2)).take(2);
-    if nearby.any(|line| line.contains("{{") || line.contains("{%")) { TEMPLATE.into() } else { cause.into() }
+    let nearby: Vec<_> = text.lines().skip(line.saturating_sub(2)).take(2).collect();
+    let signs = [
+        ("{{", TEMPLATE),
+        ("{%", TEMPLATE),
+        ("```", "it has a Markdown code fence: remove the lines with backticks"),
+        ("\u{a0}", "a no-break space, as copied from a web page, is on this line or the last: type a plain space"),
+    ];
+    let found = signs.into_iter().find(|(sign, _)| nearby.iter().any(|line| line.contains(sign)));
+    found.map_or(cause, |(_, explanation)| explanation).into()
 }
 
 pub(super) const TEMPLATE: &str =

@@ -70,6 +70,7 @@ fn an_application_brings_only_so_many_rules() {
     assert_eq!(kept(json!({"kind": "A", "jsonPointers": ["/a"]}), 256), (256, vec![]));
     assert_eq!(kept(json!({"kind": "A", "jsonPointers": ["/a"]}), 5000), (256, vec!["limit"]));
     assert_eq!(kept(json!({"kind": "A", "jsonPointers": vec!["/a"; 1000]}), 3), (2, vec!["limit"]));
+    assert_eq!(kept(json!({"kind": "?".repeat(100), "jsonPointers": ["/a"]}), 200), (20, vec!["limit"]));
     assert_eq!(kept(json!({"kind": "A", "jqPathExpressions": vec![".a"; 200]}), 2), (1, vec!["limit"]));
 }
 
