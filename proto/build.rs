@@ -10,6 +10,13 @@ fn main() -> Result<(), Box<dyn Error>> {
     let descriptors = protox::compile(files, ["."])?;
     fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), descriptors.encode_to_vec())?;
     // As `Bytes`, an object stays in the buffer that it arrived in.
-    tonic_prost_build::configure().bytes(".").compile_fds(descriptors)?;
+    let mut builder = tonic_prost_build::configure().bytes(".");
+    // These are also what `--format json` prints.
+    let insight = descriptors.file.iter().filter(|file| file.name().ends_with("/insight.proto"));
+    for message in insight.flat_map(|file| &file.message_type) {
+        let attribute = r#"#[derive(serde::Serialize)] #[serde(rename_all = "camelCase")]"#;
+        builder = builder.type_attribute(format!(".refreshd.v1.{}", message.name()), attribute);
+    }
+    builder.compile_fds(descriptors)?;
     Ok(())
 }

@@ -3,6 +3,9 @@
 pub mod config_flags;
 pub mod connection;
 pub mod decision;
+pub mod decision_log_flags;
+pub mod insight;
+pub mod playback;
 pub mod recording;
 pub mod security_flags;
 pub mod service_flags;

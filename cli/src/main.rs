@@ -8,7 +8,10 @@ mod serve;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use refreshd::terminal;
+use refreshd::{
+    insight::{explain, suggest, top},
+    terminal,
+};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -28,6 +31,9 @@ enum Command {
     Check(check::Args),
     /// Print the JSON Schema of a rules file, for editors
     Schema,
+    Top(top::Args),
+    Explain(explain::Args),
+    Suggest(suggest::Args),
 }
 
 fn run(cli: Cli) -> anyhow::Result<()> {
@@ -36,6 +42,9 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Replay(args) => replay::run(args),
         Command::Check(args) => check::run(args),
         Command::Schema => schema::run(),
+        Command::Top(args) => top::run(args),
+        Command::Explain(args) => explain::run(args),
+        Command::Suggest(args) => suggest::run(args),
     }
 }
 

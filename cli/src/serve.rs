@@ -4,7 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
 use refreshd::{
-    config_flags::ConfigArgs, security_flags::SecurityArgs, service_flags::ServiceArgs, telemetry_flags::TelemetryArgs,
+    config_flags::ConfigArgs, decision_log_flags::DecisionLogArgs, security_flags::SecurityArgs,
+    service_flags::ServiceArgs, telemetry_flags::TelemetryArgs,
 };
 use refreshd_server::{PolicyHandle, Service, source::live_files};
 use tokio::{
@@ -30,6 +31,9 @@ pub struct Args {
 
     #[command(flatten)]
     telemetry: TelemetryArgs,
+
+    #[command(flatten)]
+    decision_log: DecisionLogArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
@@ -48,7 +52,9 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     let security = args.security.load(&addresses)?;
 
     let policy = PolicyHandle::default();
-    let observers = vec![telemetry.observe(&policy)];
+    let decision_log = args.decision_log.open()?;
+    let mut observers = vec![telemetry.observe(&policy)];
+    observers.extend(decision_log.clone().map(|log| log as _));
     let store = Arc::new(refreshd_server::store::MemoryStore::new(args.service.retention()));
     let service = Service::new(policy.clone(), store, observers, args.service.options());
     let probed = service.clone();
@@ -68,6 +74,7 @@ async fn serve(args: Args) -> anyhow::Result<()> {
         stopper.stop();
     });
     service.serve_secured(listener, security).await?;
+    decision_log.inspect(|log| log.flush(Duration::from_secs(1)));
     telemetry.shut_down().await;
     tracing::info!("stopped");
     Ok(())

@@ -1,10 +1,10 @@
 //! The flags for the service's timing, limits and store.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use clap::{builder::RangedU64ValueParser, value_parser};
 use jiff::SignedDuration;
-use refreshd_server::{Limits, Options, store::Retention};
+use refreshd_server::{Limits, Options, history::History, store::Retention};
 
 const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
@@ -41,6 +41,10 @@ pub struct ServiceArgs {
     #[arg(value_parser = value_parser!(u16))]
     body_cache_mib: u16,
 
+    /// The memory for the history that top, explain and suggest read; 0 keeps none
+    #[arg(long, env = "REFRESHD_HISTORY_MIB", value_name = "MIB", default_value_t = 64)]
+    history_mib: u16,
+
     /// The most memory for large messages that are being received or answered
     #[arg(long, env = "REFRESHD_MAX_IN_FLIGHT_MIB", value_name = "MIB", default_value_t = 256, value_parser = count())]
     max_in_flight_mib: usize,
@@ -63,6 +67,7 @@ impl ServiceArgs {
             heartbeat: self.heartbeat,
             grace: self.grace,
             body_bytes: usize::from(self.body_cache_mib) << 20,
+            history: (self.history_mib > 0).then(|| Arc::new(History::new(usize::from(self.history_mib) << 20))),
             limits: Limits {
                 streams: self.max_streams,
                 clusters: self.max_clusters,

@@ -120,7 +120,7 @@ fn slice_length(deltas: &[v1::Delta]) -> usize {
     deltas.iter().take(SLICE_DELTAS).take_while(fits).count()
 }
 
-fn unix_ms() -> i64 {
+pub(crate) fn unix_ms() -> i64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as i64)
 }
 

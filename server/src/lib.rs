@@ -9,8 +9,10 @@
 mod batch;
 mod bodies;
 mod clusters;
+pub mod decision_log;
 mod embedded;
 mod grpc;
+pub mod history;
 pub mod kubernetes;
 mod listener;
 pub mod observe;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use refreshd_engine::{Change, Decision, Object, Policy};
+use refreshd_engine::{Change, Decision, Object, Policy, diff::Diff};
 use refreshd_proto::v1;
 
 use crate::ClusterName;
@@ -58,5 +58,13 @@ impl Decided<'_> {
     /// The JSON of the delta's previous version, if the replica held it. It never holds a Secret's.
     pub fn previous_body(&self) -> Option<&[u8]> {
         self.previous.as_ref().map(|body| &*body.json)
+    }
+
+    /// What changed since `previous`, under the rules that selected the object. `None` unless the delta is an update
+    /// of that very version.
+    pub fn diff_from(&self, previous: &[u8]) -> Option<Diff> {
+        let new = self.object.filter(|_| self.change == Some(Change::Modified))?;
+        let old = Object::read(previous).ok().filter(|old| old.version == self.delta.previous_version)?;
+        Some(Diff::between(old.root(), new.root(), &self.decision.rules))
     }
 }

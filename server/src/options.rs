@@ -1,8 +1,10 @@
 //! Timing and limits.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use refreshd_engine::DEFAULT_MAX_DELAY_MS;
+
+use crate::history::History;
 
 /// How a [`crate::Service`] behaves.
 #[derive(Clone, Debug)]
@@ -17,6 +19,8 @@ pub struct Options {
     pub grace: Duration,
     /// The size of the cache of last bodies.
     pub body_bytes: usize,
+    /// Is shown every decision, and served as `InsightService`.
+    pub history: Option<Arc<History>>,
     /// What callers may ask of it.
     pub limits: Limits,
 }
@@ -29,6 +33,7 @@ impl Default for Options {
             heartbeat: Duration::from_secs(20),
             grace: Duration::from_secs(10),
             body_bytes: 64 << 20,
+            history: None,
             limits: Limits::default(),
         }
     }

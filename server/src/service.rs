@@ -29,9 +29,10 @@ impl Service {
     pub fn new(
         policy: PolicyHandle,
         store: Arc<dyn Store>,
-        observers: Vec<Arc<dyn Observer>>,
+        mut observers: Vec<Arc<dyn Observer>>,
         options: Options,
     ) -> Self {
+        observers.extend(options.history.clone().map(|history| history as _));
         let shared = Shared {
             policy,
             store,

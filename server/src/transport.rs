@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use refreshd_proto::{
     DESCRIPTORS, MAX_MESSAGE_BYTES,
-    v1::decision_service_server::{DecisionServiceServer, SERVICE_NAME},
+    v1::{
+        decision_service_server::{DecisionServiceServer, SERVICE_NAME},
+        insight_service_server::InsightServiceServer,
+    },
 };
 use tokio::{net::TcpListener, time};
 use tonic::{
@@ -14,7 +17,7 @@ use tonic::{
 };
 use tonic_health::{ServingStatus, server::HealthReporter};
 
-use crate::{Service, security::Security};
+use crate::{Service, history::Insight, security::Security};
 
 /// Room for a few batches, so that the next arrives while one is decided. It is also what a stream can have buffered.
 const STREAM_WINDOW_BYTES: u32 = 1 << 20;
@@ -75,7 +78,11 @@ impl Service {
                 .register_encoded_file_descriptor_set(DESCRIPTORS)
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
         };
-        Routes::new(decisions)
+        let mut routes = Routes::new(decisions);
+        if let Some(history) = &self.shared.options.history {
+            routes = routes.add_service(InsightServiceServer::new(Insight::new(history.clone())));
+        }
+        routes
             .add_service(reflection().build_v1().expect("the descriptors are built in"))
             .add_service(reflection().build_v1alpha().expect("the descriptors are built in"))
     }

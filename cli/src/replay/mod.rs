@@ -1,5 +1,6 @@
 //! `refreshd replay`: streams a recording through the SDK to a server, and reports what was decided.
 
+mod against;
 mod collect;
 mod feed;
 mod report;
@@ -43,6 +44,10 @@ pub struct Args {
     #[arg(long, env = "REFRESHD_DECISIONS", value_name = "FILE")]
     decisions: Option<PathBuf>,
 
+    /// Show what this configuration, in place of --config, would newly skip and newly refresh
+    #[arg(long, value_name = "PATH", num_args = 1.., value_delimiter = ',', conflicts_with_all = ["server", "decisions"])]
+    against: Vec<PathBuf>,
+
     /// How long an event may wait for --server, before it counts as unanswered
     #[arg(long, env = "REFRESHD_TIMEOUT", value_name = "SECONDS", default_value_t = 10)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
@@ -57,6 +62,9 @@ pub struct Args {
 
 /// Runs the replay.
 pub fn run(args: Args) -> anyhow::Result<()> {
+    if !args.against.is_empty() {
+        return against::run(&args.events, args.config.load()?.policy, args.config.load_from(&args.against)?.policy);
+    }
     // On one thread, an event stays in one processor's cache from the file to its decision.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(replay(args));

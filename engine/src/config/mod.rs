@@ -45,6 +45,15 @@ pub const RULES_LABEL: &str = "refreshd/rules";
 /// The label, with the value `cluster`, of a cluster Secret.
 pub const SECRET_TYPE_LABEL: &str = "argocd.argoproj.io/secret-type";
 
+/// Reads a file that holds one object in YAML or JSON, or says why it does not.
+pub fn object(text: &str) -> Result<Value, String> {
+    let mut objects = Vec::new();
+    let read = yaml::file(text, |node| objects.extend((!node.is_null()).then(|| node.to_json())));
+    read.map_err(|fault| format!("line {}: {}", fault.line, fault.cause))?;
+    let [object] = objects.try_into().map_err(|all: Vec<_>| format!("it holds {} documents, not one", all.len()))?;
+    Ok(object)
+}
+
 /// Compiles an Application.
 pub fn application(object: &Value) -> (Application, Vec<Finding>) {
     compile("Application", object, application::read)

@@ -1,0 +1,166 @@
+//! One JSON line for each decision that passes a filter. A slow destination loses lines, and delays nothing.
+
+use std::{
+    io::Write,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
+        mpsc,
+    },
+    thread,
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use refreshd_engine::glob::Glob;
+use refreshd_proto::reason_name;
+use serde_json::json;
+
+use crate::{
+    ClusterName,
+    history::field_changes,
+    observe::{Context, Decided, Observer},
+    wire,
+};
+
+/// How much may wait to be written.
+const MAX_QUEUED_BYTES: usize = 8 << 20;
+
+/// Which decisions are logged. All that is given must hold, and an empty list holds for anything.
+#[derive(Clone, Debug)]
+pub struct Filter {
+    /// Only refreshes, or only skips.
+    pub refreshes: Option<bool>,
+    /// On the cluster's URL or name.
+    pub clusters: Vec<Glob>,
+    /// On the object's kind.
+    pub kinds: Vec<Glob>,
+    /// On the object's namespace.
+    pub namespaces: Vec<Glob>,
+    /// On the `namespace/name` or bare name of an app that is refreshed.
+    pub apps: Vec<Glob>,
+    /// The chance, from 0 to 1, that a decision which passes the rest is logged.
+    pub sample: f64,
+}
+
+fn any<'a>(globs: &[Glob], texts: impl IntoIterator<Item = &'a str>) -> bool {
+    globs.is_empty() || texts.into_iter().any(|text| globs.iter().any(|glob| glob.matches(text)))
+}
+
+impl Filter {
+    fn passes(&self, Decided { object, decision, .. }: &Decided<'_>) -> bool {
+        let apps =
+            decision.apps.iter().flat_map(|refresh| [&refresh.app, refresh.app.rsplit('/').next().unwrap_or("")]);
+        self.refreshes.is_none_or(|refreshes| refreshes == decision.reason.refreshes())
+            && any(&self.kinds, object.map(|object| &*object.kind))
+            && any(&self.namespaces, object.map(|object| &*object.namespace))
+            && any(&self.apps, apps)
+            && rand::random::<f64>() < self.sample
+    }
+}
+
+enum Message {
+    Lines(String),
+    /// Answered once all before it is written.
+    Flush(mpsc::Sender<()>),
+}
+
+#[derive(Default)]
+struct Backlog {
+    bytes: AtomicUsize,
+    /// Lines that were lost since the log last said so.
+    dropped: AtomicU64,
+}
+
+/// An [`Observer`] whose lines are written by a thread of its own, which ends when this is dropped.
+pub struct DecisionLog {
+    filter: Filter,
+    queue: mpsc::Sender<Message>,
+    backlog: Arc<Backlog>,
+}
+
+impl DecisionLog {
+    /// Starts writing to `out`.
+    pub fn new(filter: Filter, out: impl Write + Send + 'static) -> Self {
+        let ((queue, messages), backlog) = (mpsc::channel(), Arc::<Backlog>::default());
+        let shared = backlog.clone();
+        thread::spawn(move || write(messages, &shared, out));
+        Self { filter, queue, backlog }
+    }
+
+    /// Waits, for this long at most, until what is queued has been written.
+    pub fn flush(&self, patience: Duration) {
+        let (done, written) = mpsc::channel();
+        if self.queue.send(Message::Flush(done)).is_err() || written.recv_timeout(patience).is_err() {
+            tracing::warn!("the decision log's last lines were not written");
+        }
+    }
+}
+
+impl Observer for DecisionLog {
+    fn observe(&self, Context { cluster, .. }: &Context<'_>, decided: &[Decided<'_>]) {
+        if !any(&self.filter.clusters, [&*cluster.server, &cluster.name]) {
+            return;
+        }
+        let (room, mut lines) = (MAX_QUEUED_BYTES.saturating_sub(self.backlog.bytes.load(Relaxed)), String::new());
+        for decided in decided.iter().filter(|decided| self.filter.passes(decided)) {
+            if lines.len() < room {
+                lines += &line(cluster, decided);
+            } else {
+                self.backlog.dropped.fetch_add(1, Relaxed);
+            }
+        }
+        if !lines.is_empty() {
+            self.backlog.bytes.fetch_add(lines.len(), Relaxed);
+            self.queue.send(Message::Lines(lines)).ok();
+        }
+    }
+}
+
+fn line(cluster: &ClusterName, decided: &Decided<'_>) -> String {
+    let decision = &decided.decision;
+    let object = decided.object.map(|object| {
+        json!({
+            "group": object.group(), "kind": object.kind, "namespace": object.namespace, "name": object.name,
+            "resourceVersion": object.version,
+        })
+    });
+    let apps = decision.apps.iter().map(|app| json!({"name": app.app, "level": app.level, "delayMs": app.delay_ms}));
+    let line = json!({
+        "time": Timestamp::from_millisecond(decided.seen_ms).ok(),
+        "cluster": cluster.key(),
+        "type": decided.change,
+        "object": object,
+        "verdict": if decision.reason.refreshes() { "refresh" } else { "skip" },
+        "reason": reason_name(wire::reason(decided)),
+        "role": decision.role.map_or(json!("none"), |role| json!(role)),
+        "apps": apps.collect::<Vec<_>>(),
+        "rediscover": decision.rediscover,
+        "incomplete": decision.incomplete,
+        "rules": decision.rules.iter().map(|rule| &rule.name).collect::<Vec<_>>(),
+        "fields": decided.previous_body().and_then(|body| decided.diff_from(body)).as_ref().map(field_changes),
+    });
+    wire::ascii_json(line.to_string()) + "\n"
+}
+
+fn write(messages: mpsc::Receiver<Message>, backlog: &Backlog, mut out: impl Write) {
+    let mut failing = false;
+    for message in messages {
+        let lines = if let Message::Lines(lines) = &message { lines.as_str() } else { "" };
+        let dropped = backlog.dropped.swap(0, Relaxed);
+        let note = if dropped > 0 { format!("{}\n", json!({"dropped": dropped})) } else { String::new() };
+        let written =
+            [&note, lines].iter().try_for_each(|text| out.write_all(text.as_bytes())).and_then(|()| out.flush());
+        if let Err(error) = &written {
+            backlog.dropped.fetch_add(dropped + lines.lines().count() as u64, Relaxed);
+            if !failing {
+                tracing::warn!(%error, "cannot write the decision log");
+            }
+        }
+        failing = written.is_err();
+        backlog.bytes.fetch_sub(lines.len(), Relaxed);
+        if let Message::Flush(done) = message {
+            done.send(()).ok();
+        }
+    }
+}
