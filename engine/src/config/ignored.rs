@@ -75,8 +75,8 @@ impl Ignored {
     /// Leaves out each entry that is broken. `None` if none is left.
     pub(super) fn compile(&self, matcher: &Matcher, report: &mut Report) -> Option<Ignore> {
         let mut pointers = |key, texts: &[Text]| {
-            let usable = texts.iter().filter(|text| lint::pointer(key, text, matcher, report));
-            usable.map(|text| Pointer::new(&text.value)).collect()
+            texts.iter().for_each(|text| lint::pointer(key, text, matcher, report));
+            texts.iter().map(|text| Pointer::new(&text.value)).collect()
         };
         let ignore = Ignore {
             pointers: pointers("jsonPointers", &self.json_pointers),

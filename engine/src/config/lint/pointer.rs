@@ -13,8 +13,8 @@ use crate::matcher::Matcher;
 pub(super) const METADATA: [&str; 6] =
     ["annotations", "labels", "finalizers", "ownerReferences", "managedFields", "creationTimestamp"];
 
-/// Reports what is wrong with a pointer in the list `key`, with one fix for all of it. False if it must not be used.
-pub(in crate::config) fn pointer(key: &str, text: &Text, matcher: &Matcher, report: &mut Report) -> bool {
+/// Reports what is wrong with a pointer in the list `key`, with one fix for all of it.
+pub(in crate::config) fn pointer(key: &str, text: &Text, matcher: &Matcher, report: &mut Report) {
     let written = text.value.as_str();
     let mut faults = Vec::new();
     let mut steps: Vec<String> = match written.strip_prefix('/') {
@@ -55,16 +55,19 @@ pub(in crate::config) fn pointer(key: &str, text: &Text, matcher: &Matcher, repo
         faults.push(("pointer-wildcard", "has a `*`, but pointers take no wildcard"));
         fix = format!("jqPathExpressions: [{}]", quoted(&as_jq(&steps)));
     }
+    // As in Argo CD, text before the first slash is dropped, so `template/spec` hides all of `spec`.
+    let effect = match written.find('/') {
+        Some(slash @ 1..) => format!("is read as {}", shown(&written[slash..])),
+        _ => "removes nothing".into(),
+    };
     for (code, fault) in &faults {
-        let cause = format!("the pointer {} {fault}, so it removes nothing", shown(written));
+        let cause = format!("the pointer {} {fault}, so it {effect}", shown(written));
         let is_fixable = !steps.concat().is_empty() && (key == "jsonPointers" || fix.starts_with(key));
         report.error(text.line, code, cause).fix = is_fixable.then(|| fix.clone());
     }
     if key == "jsonPointers" && matches!(written, "/spec" | "/data") {
         hides_all(&written[1..], text, matcher, format!("{key}: [{written}/FIELD]"), report);
     }
-    // Argo CD drops the text before the first slash, so that `template/spec` would hide all of `spec`.
-    written.starts_with('/')
 }
 
 /// The steps of a path written as in jq. All that follows `annotations` or `labels` is one key.

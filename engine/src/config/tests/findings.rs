@@ -38,8 +38,10 @@ fn wrong_pointers_are_corrected() {
 }
 
 #[test]
-fn a_pointer_without_its_slash_removes_nothing() {
-    assert_eq!(rules_for(&load(&ignoring("jsonPointers", "template/spec")).policy, "", "ConfigMap").len(), 1);
+fn a_pointer_without_its_slash_is_read_as_in_argo_cd_and_says_so() {
+    let loaded = load(&ignoring("jsonPointers", "template/spec"));
+    assert_eq!(rules_for(&loaded.policy, "", "ConfigMap").len(), 2);
+    assert!(loaded.findings[0].to_string().contains("is read as `/spec`"), "{:?}", loaded.findings);
 }
 
 #[test]
