@@ -9,5 +9,6 @@ pub mod playback;
 pub mod recording;
 pub mod security_flags;
 pub mod service_flags;
+pub mod store_flags;
 pub mod telemetry_flags;
 pub mod terminal;

@@ -26,7 +26,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Serve(serve::Args),
+    Serve(Box<serve::Args>),
     Replay(replay::Args),
     Check(check::Args),
     /// Print the JSON Schema of a rules file, for editors
@@ -38,7 +38,7 @@ enum Command {
 
 fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
-        Command::Serve(args) => serve::run(args),
+        Command::Serve(args) => serve::run(*args),
         Command::Replay(args) => replay::run(args),
         Command::Check(args) => check::run(args),
         Command::Schema => schema::run(),

@@ -1,11 +1,11 @@
 //! `refreshd serve`: runs one replica of the service.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use anyhow::Context;
 use refreshd::{
     config_flags::ConfigArgs, decision_log_flags::DecisionLogArgs, security_flags::SecurityArgs,
-    service_flags::ServiceArgs, telemetry_flags::TelemetryArgs,
+    service_flags::ServiceArgs, store_flags::StoreArgs, telemetry_flags::TelemetryArgs,
 };
 use refreshd_server::{PolicyHandle, Service, source::live_files};
 use tokio::{
@@ -14,7 +14,7 @@ use tokio::{
 };
 
 /// Runs the decision service
-#[derive(clap::Args, Debug)]
+#[derive(clap::Args)]
 pub struct Args {
     /// Where to serve gRPC; with port 0 the log names the port
     #[arg(long, env = "REFRESHD_LISTEN", value_name = "HOST:PORT", default_value = "127.0.0.1:9090")]
@@ -25,6 +25,9 @@ pub struct Args {
 
     #[command(flatten)]
     service: ServiceArgs,
+
+    #[command(flatten)]
+    store: StoreArgs,
 
     #[command(flatten)]
     security: SecurityArgs,
@@ -55,7 +58,7 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     let decision_log = args.decision_log.open()?;
     let mut observers = vec![telemetry.observe(&policy)];
     observers.extend(decision_log.clone().map(|log| log as _));
-    let store = Arc::new(refreshd_server::store::MemoryStore::new(args.service.retention()));
+    let store = args.store.open(args.service.retention()).await?;
     let service = Service::new(policy.clone(), store, observers, args.service.options());
     let probed = service.clone();
     args.telemetry.serve_admin(&telemetry, move || probed.readiness()).await?;

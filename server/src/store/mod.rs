@@ -5,6 +5,7 @@
 
 mod memory;
 mod pool;
+pub mod redis;
 mod table;
 
 use std::{sync::Mutex, time::Duration};

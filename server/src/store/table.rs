@@ -23,6 +23,9 @@ const NEVER: u32 = u32::MAX;
 pub struct Epoch(pub(super) u32);
 
 impl Epoch {
+    /// No session's.
+    pub(super) const DOUBTED: Self = Self(0);
+
     /// One that was never used before, but for a chance of 2⁻³².
     pub(super) fn new() -> Self {
         Self(rand::random_range(1..=u32::MAX))
@@ -31,10 +34,20 @@ impl Epoch {
 
 #[derive(Debug)]
 struct Entry {
-    record: Record,
+    /// `None` says that the store behind has none, so that it is not asked again.
+    record: Option<Record>,
     epoch: Epoch,
     /// In seconds since the table was made.
     expires: u32,
+    progress: Progress,
+}
+
+/// How far an entry is on its way to the store behind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Progress {
+    Queued,
+    Writing,
+    Stored,
 }
 
 /// What an object's having no record says.
@@ -54,6 +67,13 @@ pub struct Table {
     /// Dense, so that it takes little memory and can be swept a little at a time.
     entries: IndexMap<ObjectKey, Entry, RandomState>,
     pub(super) absence: Absence,
+    /// There is a store behind it, to which changes must be written.
+    pub(super) backed: bool,
+    /// That store may have records that are not here.
+    pub(super) partial: bool,
+    /// Changes were evicted before they were written.
+    pub(super) lost_writes: bool,
+    queue: Vec<ObjectKey>,
     made: Instant,
     /// The time of the latest batch, in seconds since `made`.
     now: u32,
@@ -72,12 +92,16 @@ impl Table {
         Self {
             entries: IndexMap::default(),
             absence: Absence::Untested,
+            backed: false,
+            partial: false,
+            lost_writes: false,
+            queue: Vec::new(),
             made: Instant::now(),
             now: 0,
             tombstone_seconds: tombstone_life.as_secs() as u32,
             hand: 0,
             owed: 0,
-            bytes: 4 * size_of::<Self>(),
+            bytes: 0,
             counted: 0,
             total,
         }
@@ -93,29 +117,93 @@ impl Table {
 
     /// The record at hand.
     pub fn record(&self, key: ObjectKey) -> Option<&Record> {
-        self.entries.get(&key).map(|entry| &entry.record)
+        self.entries.get(&key)?.record.as_ref()
     }
 
     /// Whether there is nothing to fetch under the key.
-    pub fn knows(&self, _key: ObjectKey) -> bool {
-        true
+    pub fn knows(&self, key: ObjectKey) -> bool {
+        !self.partial || self.entries.contains_key(&key)
     }
 
     /// See [`refreshd_engine::Records::doubts`].
     pub fn doubts(&self, key: ObjectKey, epoch: Epoch) -> bool {
-        self.entries.get(&key).map_or(self.absence != Absence::Certain, |entry| entry.epoch != epoch)
+        self.entries.get(&key).map_or(self.partial || self.absence != Absence::Certain, |entry| entry.epoch != epoch)
     }
 
     /// Keeps a record in place of the object's last.
     pub fn put(&mut self, key: ObjectKey, record: Record, epoch: Epoch) {
-        let expires = if record.deleted { self.now + self.tombstone_seconds } else { NEVER };
-        let entry = Entry { record, epoch, expires };
-        self.bytes += entry.bytes();
+        let mut entry = self.entry(Some(record), epoch);
+        let (was_queued, changed);
         match self.entries.entry(key) {
-            map::Entry::Occupied(mut old) => self.bytes -= old.insert(entry).bytes(),
-            map::Entry::Vacant(place) => {
+            map::Entry::Occupied(mut place) => {
+                let old = place.get();
+                (was_queued, changed) =
+                    (old.progress == Progress::Queued, old.epoch != epoch || old.record != entry.record);
+                entry.progress = if changed && self.backed { Progress::Queued } else { old.progress };
+                self.bytes = self.bytes + entry.bytes() - old.bytes();
                 place.insert(entry);
+            }
+            map::Entry::Vacant(place) => {
+                (was_queued, changed) = (false, true);
+                entry.progress = if self.backed { Progress::Queued } else { Progress::Stored };
+                self.bytes += entry.bytes();
                 self.owed += 4;
+                place.insert(entry);
+            }
+        }
+        if self.backed && changed && !was_queued {
+            self.queue.push(key);
+        }
+    }
+
+    /// Keeps what the store behind has under a key that was not known.
+    pub(super) fn fill(&mut self, key: ObjectKey, record: Option<Record>, epoch: Epoch) {
+        let entry = self.entry(record, epoch);
+        if let map::Entry::Vacant(place) = self.entries.entry(key) {
+            self.bytes += entry.bytes();
+            self.owed += 4;
+            place.insert(entry);
+        }
+    }
+
+    fn entry(&self, record: Option<Record>, epoch: Epoch) -> Entry {
+        let lives = record.as_ref().is_some_and(|record| !record.deleted);
+        let expires = if lives { NEVER } else { self.now + self.tombstone_seconds };
+        Entry { record, epoch, expires, progress: Progress::Stored }
+    }
+
+    /// How many changes wait to be written.
+    pub(super) fn queued(&self) -> usize {
+        self.queue.len()
+    }
+
+    /// Shows `write` up to `most` changes. Pass their keys to [`Self::written`] later.
+    pub(super) fn take_queued(&mut self, most: usize, mut write: impl FnMut(ObjectKey, &Record, Epoch)) {
+        for key in self.queue.drain(self.queue.len().saturating_sub(most)..) {
+            if let Some(Entry { record: Some(record), epoch, progress, .. }) = self.entries.get_mut(&key) {
+                *progress = Progress::Writing;
+                write(key, record, *epoch);
+            }
+        }
+        self.queue.shrink_to(2 * self.queue.len().max(most));
+    }
+
+    /// Notes how a write went. What failed is queued again.
+    pub(super) fn written(&mut self, keys: &[ObjectKey], succeeded: bool) {
+        for key in keys {
+            if let Some(entry) = self.entries.get_mut(key).filter(|entry| entry.progress == Progress::Writing) {
+                entry.progress = if succeeded { Progress::Stored } else { Progress::Queued };
+                self.queue.extend((!succeeded).then_some(*key));
+            }
+        }
+    }
+
+    /// Queues records again, because the store behind may have lost them.
+    pub(super) fn requeue(&mut self, lost: impl Fn(ObjectKey) -> bool) {
+        for (key, entry) in &mut self.entries {
+            if entry.record.is_some() && entry.progress != Progress::Queued && lost(*key) {
+                entry.progress = Progress::Queued;
+                self.queue.push(*key);
             }
         }
     }
@@ -123,13 +211,26 @@ impl Table {
     /// Drops expired entries faster than new ones come, and brings the store's total up to date.
     pub(super) fn sweep(&mut self) {
         let (visits, now) = (mem::take(&mut self.owed) + 8, self.now);
-        self.remove_where(visits, |entry| entry.expires < now);
+        self.remove_where(visits, |entry| entry.expires < now && entry.progress == Progress::Stored);
     }
 
-    /// Drops an eighth of the entries, to make room.
+    /// Drops up to an eighth of the entries to make room, those that are stored behind if there are any.
     pub(super) fn evict(&mut self) {
-        self.absence = Absence::Doubtful;
-        self.remove_where(self.entries.len().div_ceil(8), |_| true);
+        if self.backed {
+            self.partial = true;
+        } else {
+            self.absence = Absence::Doubtful;
+        }
+        let (before, share) = (self.entries.len(), self.entries.len().div_ceil(8));
+        for _ in 0..8 {
+            self.remove_where(share, |entry| entry.progress == Progress::Stored);
+            if before - self.entries.len() >= share.div_ceil(2) {
+                return;
+            }
+        }
+        self.remove_where(share, |_| true);
+        self.lost_writes = true;
+        self.queue.retain(|key| self.entries.contains_key(key));
     }
 
     fn remove_where(&mut self, visits: usize, unwanted: impl Fn(&Entry) -> bool) {
@@ -162,7 +263,7 @@ impl Drop for Table {
 
 impl Entry {
     fn bytes(&self) -> usize {
-        let Record { app, owners, fingerprints, extras, .. } = &self.record;
+        let Some(Record { app, owners, fingerprints, extras, .. }) = &self.record else { return ENTRY_BYTES };
         let app = if app.is_heap_allocated() { app.len() + 16 } else { 0 };
         let owners = if owners.spilled() { owners.capacity() * size_of::<ObjectKey>() } else { 0 };
         let fingerprints = if fingerprints.spilled() { fingerprints.capacity() * size_of::<Fingerprint>() } else { 0 };

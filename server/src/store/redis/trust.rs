@@ -1,0 +1,90 @@
+//! Tells from a shard's heads whether its records are current. It does no I/O.
+//!
+//! Any record is a true fact, but an owner's must also be the latest. So records are written with the shard's stamp,
+//! and only those that bear it are taken for current. A session that ends well leaves the stamp in the head for the
+//! next. Whatever else happens, the stamp changes, which puts all that is stored in doubt at once.
+
+use super::format::Head;
+use crate::store::{Epoch, table::Absence};
+
+/// One session's view of one shard.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Trust {
+    pub stamp: Epoch,
+    /// Records may have been lost.
+    pub lossy: bool,
+    /// The stamp has changed, so the records that the session holds are worth writing again.
+    pub stale: bool,
+    standing: Standing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Standing {
+    /// The head has not been seen yet.
+    Unseen,
+    /// A single call found this head.
+    Read(Option<Head>),
+    /// A stream's write of this open head was confirmed.
+    Claimed { writer: u64, sequence: u64 },
+}
+
+impl Trust {
+    pub fn new() -> Self {
+        Self { stamp: Epoch::new(), lossy: false, stale: false, standing: Standing::Unseen }
+    }
+
+    pub fn is_seen(&self) -> bool {
+        self.standing != Standing::Unseen
+    }
+
+    /// Puts what is stored in doubt.
+    pub fn renounce(&mut self) {
+        (self.stamp, self.lossy, self.stale) = (Epoch::new(), true, true);
+    }
+
+    /// Goes on from the first head that is seen, unless a fault came before.
+    fn inherit(&mut self, head: Option<Head>) {
+        match head {
+            Some(Head::Closed { stamp, absence }) if !self.stale => {
+                (self.stamp, self.lossy) = (stamp, absence != Absence::Certain);
+            }
+            _ => self.lossy = true,
+        }
+    }
+
+    /// Whether a head is the one that this session knew, or a later one of its own.
+    pub fn expects(&self, head: Option<Head>) -> bool {
+        match (self.standing, head) {
+            (Standing::Claimed { writer, sequence }, Some(Head::Open { writer: theirs, sequence: seen })) => {
+                theirs == writer && seen >= sequence
+            }
+            (Standing::Read(known), _) => known == head,
+            _ => false,
+        }
+    }
+
+    /// For a single call: takes note of the head that came with its first read.
+    pub fn adopt(&mut self, head: Option<Head>) {
+        if !self.is_seen() {
+            self.inherit(head);
+            self.standing = Standing::Read(head);
+        }
+    }
+
+    /// For a stream: takes note of having replaced one head by an open one. Tells whether that showed a fault.
+    pub fn replaced(&mut self, before: Option<Head>, writer: u64, sequence: u64) -> bool {
+        let fault = self.is_seen() && !self.expects(before);
+        if fault {
+            self.renounce();
+        } else if !self.is_seen() {
+            self.inherit(before);
+        }
+        self.standing = Standing::Claimed { writer, sequence };
+        fault
+    }
+
+    /// The head to leave once every change is written.
+    pub fn closed(&self, absence: Absence) -> Head {
+        Head::Closed { stamp: self.stamp, absence: if self.lossy { Absence::Doubtful } else { absence } }
+    }
+}
