@@ -10,7 +10,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let descriptors = protox::compile(files, ["."])?;
     fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), descriptors.encode_to_vec())?;
     // As `Bytes`, an object stays in the buffer that it arrived in.
-    let mut builder = tonic_prost_build::configure().bytes(".");
+    let mut builder = tonic_prost_build::configure().bytes(".").codec_path("crate::codec::Counting");
     // These are also what `--format json` prints.
     let insight = descriptors.file.iter().filter(|file| file.name().ends_with("/insight.proto"));
     for message in insight.flat_map(|file| &file.message_type) {

@@ -25,8 +25,9 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "only one is ever made")]
 enum Command {
-    Serve(Box<serve::Args>),
+    Serve(serve::Args),
     Replay(replay::Args),
     Check(check::Args),
     /// Print the JSON Schema of a rules file, for editors
@@ -38,7 +39,7 @@ enum Command {
 
 fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
-        Command::Serve(args) => serve::run(*args),
+        Command::Serve(args) => serve::run(args),
         Command::Replay(args) => replay::run(args),
         Command::Check(args) => check::run(args),
         Command::Schema => schema::run(),

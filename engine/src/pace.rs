@@ -78,6 +78,11 @@ impl Pacer {
         }
     }
 
+    /// How many objects and apps it has made room for.
+    pub fn capacity(&self) -> usize {
+        self.objects.capacity() + self.trees.capacity()
+    }
+
     /// How many objects and apps it remembers.
     fn len(&self) -> usize {
         self.objects.len() + self.trees.len()

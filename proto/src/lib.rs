@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use self::v1::Reason;
 
+mod codec;
+
 /// Messages, clients and servers.
 #[allow(missing_docs, clippy::all, clippy::allow_attributes_without_reason, reason = "generated")]
 pub mod v1 {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use refreshd_engine::{Change, Cluster, Decision, Object, ObjectKey, Outcome, Reason, Record, Records, Unreadable};
-use refreshd_proto::{MAX_BATCH_DELTAS, v1};
+use refreshd_proto::v1;
 use tonic::Status;
 
 use crate::{
@@ -55,7 +55,7 @@ impl Conversation {
     pub async fn reply(&mut self, batch: &v1::Batch) -> Result<v1::Reply, Status> {
         let (policy, started) = (self.service.shared.policy.snapshot()?, Instant::now());
         let mut reply = ReplyBuilder::default();
-        let named = self.decide(&policy, batch, |_, decided| reply.extend(decided)).await?;
+        let named = self.decide(&policy, batch, |_, decided| reply.extend(decided)).await;
         if !named {
             self.state.report_unknown(&self.cluster);
         }
@@ -71,10 +71,7 @@ impl Conversation {
         policy: &refreshd_engine::Policy,
         batch: &v1::Batch,
         mut take: impl FnMut(&Context<'_>, &[Decided<'_>]),
-    ) -> Result<bool, Status> {
-        if batch.deltas.len() > MAX_BATCH_DELTAS {
-            return Err(Status::out_of_range(format!("over the limit of {MAX_BATCH_DELTAS} deltas in a batch")));
-        }
+    ) -> bool {
         if batch.missed > 0 {
             self.session.note_gap();
         }
@@ -106,7 +103,8 @@ impl Conversation {
             }
             self.session.settle();
         }
-        Ok(run.cluster.is_named())
+        self.service.shared.clusters.bound_pacer(&self.state);
+        run.cluster.is_named()
     }
 }
 

@@ -4,7 +4,7 @@ use std::{
     fmt,
     sync::{
         Arc, Mutex,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     time::Duration,
 };
@@ -22,6 +22,9 @@ const MAX_NAME_BYTES: usize = 2_048;
 
 /// A cluster counts toward the limit for this long after its last call.
 const RECENT: Duration = Duration::from_secs(60);
+
+/// What all clusters' pacers may remember together: about 64 MiB.
+const MAX_PACED: usize = 1 << 20;
 
 /// What a cluster's records are kept under: 128 bits of SHA-256, so that nobody can craft a name for another's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -73,6 +76,8 @@ impl ClusterName {
 /// Outlives streams, so that rotating one gives no fresh burst and repeats no warning.
 pub(crate) struct ClusterState {
     pub pacer: Mutex<Pacer>,
+    /// The pacer's part of [`Clusters::paced`].
+    paced: AtomicUsize,
     reported: AtomicBool,
     used: Mutex<Instant>,
 }
@@ -91,18 +96,27 @@ pub(crate) struct Clusters {
     states: Mutex<HashMap<ClusterId, Arc<ClusterState>>>,
     limit: usize,
     max_delay_ms: u32,
+    /// The capacity of all pacers.
+    paced: AtomicUsize,
 }
 
 impl Clusters {
     pub fn new(limit: usize, max_delay: Duration) -> Self {
-        Self { states: Mutex::default(), limit, max_delay_ms: max_delay.as_millis().try_into().unwrap_or(u32::MAX) }
+        Self {
+            states: Mutex::default(),
+            paced: AtomicUsize::new(0),
+            limit,
+            max_delay_ms: max_delay.as_millis().try_into().unwrap_or(u32::MAX),
+        }
     }
 
     /// The cluster's state, which counts as in use for as long as it is held.
     pub fn admit(&self, cluster: ClusterId) -> Result<Arc<ClusterState>, Status> {
         let (mut states, now) = (lock(&self.states), Instant::now());
         if states.len() >= self.limit && !states.contains_key(&cluster) {
-            states.retain(|_, state| Arc::strong_count(state) > 1 || now < *lock(&state.used) + RECENT);
+            let idle =
+                states.extract_if(|_, state| Arc::strong_count(state) == 1 && *lock(&state.used) + RECENT <= now);
+            self.paced.fetch_sub(idle.map(|(_, state)| state.paced.load(Ordering::Relaxed)).sum(), Ordering::Relaxed);
             if states.len() >= self.limit {
                 let limit = self.limit;
                 return Err(Status::resource_exhausted(format!("over the limit of {limit} clusters (--max-clusters)")));
@@ -110,9 +124,24 @@ impl Clusters {
         }
         let state = states.entry(cluster).or_insert_with(|| {
             let pacer = Mutex::new(Pacer::new(self.max_delay_ms));
-            Arc::new(ClusterState { pacer, reported: AtomicBool::new(false), used: Mutex::new(now) })
+            Arc::new(ClusterState {
+                pacer,
+                paced: AtomicUsize::new(0),
+                reported: AtomicBool::new(false),
+                used: Mutex::new(now),
+            })
         });
         *lock(&state.used) = now;
         Ok(state.clone())
+    }
+
+    /// When pacers take too much together, one that is over its share starts afresh, which costs only a new burst.
+    pub fn bound_pacer(&self, state: &ClusterState) {
+        let mut pacer = lock(&state.pacer);
+        if self.paced.load(Ordering::Relaxed) > MAX_PACED && pacer.capacity() > MAX_PACED / self.limit {
+            *pacer = Pacer::new(self.max_delay_ms);
+        }
+        let before = state.paced.swap(pacer.capacity(), Ordering::Relaxed);
+        self.paced.fetch_add(pacer.capacity().wrapping_sub(before), Ordering::Relaxed);
     }
 }

@@ -80,7 +80,7 @@ impl Decider {
     /// Decides on a batch of any one cluster, and shows `take` each decision, in order.
     ///
     /// # Errors
-    /// Where a server would refuse the batch: the cluster has no name, or a limit is passed.
+    /// Where a server would refuse the batch: the cluster has no name, or there are too many clusters.
     pub fn decide(
         &mut self,
         cluster: &v1::Cluster,
@@ -96,9 +96,9 @@ impl Decider {
                 None => Conversation::open(&self.service, cluster, Access::Stream).await?,
             };
             let each = |context: &Context<'_>, all: &[Decided<'_>]| all.iter().for_each(|one| take(context, one));
-            let outcome = conversation.decide(&policy, &batch, each).await;
+            conversation.decide(&policy, &batch, each).await;
             self.conversations.insert(id, conversation);
-            outcome.map(drop)
+            Ok(())
         });
         // The memory store never waits, so the work is pending only where it offers others a turn.
         loop {

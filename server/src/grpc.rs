@@ -3,7 +3,9 @@
 use refreshd_proto::v1::{self, decision_service_server::DecisionService};
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::{Service, batch::Conversation, security::Caller, store::Access, stream, telemetry::span::CallSpan, wire};
+use crate::{
+    Service, batch::Conversation, meter::Call, security::Caller, store::Access, stream, telemetry::span::CallSpan, wire,
+};
 
 #[tonic::async_trait]
 impl DecisionService for Service {
@@ -14,17 +16,19 @@ impl DecisionService for Service {
         request: Request<Streaming<v1::StreamRequest>>,
     ) -> Result<Response<Self::StreamStream>, Status> {
         self.readiness().map_err(Status::unavailable)?;
-        Ok(Response::new(stream::start(self, Caller::of(&request)?, request)))
+        Ok(Response::new(stream::start(self, Caller::of(&request)?, Call::of(&request)?, request)))
     }
 
     async fn decide(&self, request: Request<v1::DecideRequest>) -> Result<Response<v1::DecideResponse>, Status> {
         let cluster = Caller::of(&request)?.cluster(request.get_ref().cluster.as_ref())?;
+        let charge = Call::of(&request)?.received(request.get_ref())?;
         let (service, batch) =
             (self.clone(), CallSpan::of(&request).adopt(request.into_inner().batch.unwrap_or_default()));
         // In a task of its own, so that the records are written even if the caller goes away.
         let call = self.shared.tasks.spawn(async move {
             let mut conversation = Conversation::open(&service, cluster, Access::Call).await?;
             let reply = conversation.reply(&batch).await;
+            drop((batch, charge));
             conversation.close().await;
             reply
         });

@@ -15,6 +15,7 @@ mod grpc;
 pub mod history;
 pub mod kubernetes;
 mod listener;
+mod meter;
 pub mod observe;
 mod options;
 pub mod policy;

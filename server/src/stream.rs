@@ -1,7 +1,9 @@
 //! The life of one stream: batches and heartbeats, then a drain and a flush.
 
-use std::pin::pin;
+use std::{mem, pin::pin, time::Duration};
 
+use futures::{StreamExt, stream::BoxStream};
+use prost::Message;
 use refreshd_proto::v1::{StreamRequest, StreamResponse};
 use tokio::{
     sync::mpsc,
@@ -13,19 +15,30 @@ use tonic::{Request, Status, Streaming};
 use crate::{
     Service,
     batch::Conversation,
+    meter::{Call, Charge},
     security::Caller,
     store::Access,
     telemetry::{metrics::STREAMS, span::CallSpan},
 };
 
-pub(crate) type Responses = ReceiverStream<Result<StreamResponse, Status>>;
+/// A stream's receive buffer stays as large as its largest message. Past this size it goes on counting as in flight,
+/// and the stream is retired early to free it.
+const LARGE_BUFFER_BYTES: usize = 4 << 20;
+const LARGE_BUFFER_LIFE: Duration = Duration::from_secs(60);
+
+pub(crate) type Responses = BoxStream<'static, Result<StreamResponse, Status>>;
 
 /// Serves a stream in a task of its own, so that its records are written even if the caller goes away.
-pub(crate) fn start(service: &Service, caller: Caller, request: Request<Streaming<StreamRequest>>) -> Responses {
+pub(crate) fn start(
+    service: &Service,
+    caller: Caller,
+    call: Call,
+    request: Request<Streaming<StreamRequest>>,
+) -> Responses {
     // With no queue to speak of, a caller that does not read soon finds that it cannot send.
     let (responses, receiver) = mpsc::channel(1);
     let (span, requests) = (CallSpan::of(&request), request.into_inner());
-    let mut stream = Stream { service: service.clone(), caller, span, requests, responses };
+    let mut stream = Stream { service: service.clone(), caller, call, span, requests, responses, large_buffer: None };
     service.shared.tasks.spawn(async move {
         STREAMS.add(1, &[]);
         let outcome = stream.run().await;
@@ -35,15 +48,17 @@ pub(crate) fn start(service: &Service, caller: Caller, request: Request<Streamin
             let _ = stream.send(Err(status)).await;
         }
     });
-    ReceiverStream::new(receiver)
+    ReceiverStream::new(receiver).map(|(response, _charge)| response).boxed()
 }
 
 struct Stream {
     service: Service,
     caller: Caller,
+    call: Call,
     span: CallSpan,
     requests: Streaming<StreamRequest>,
-    responses: mpsc::Sender<Result<StreamResponse, Status>>,
+    responses: mpsc::Sender<(Result<StreamResponse, Status>, Charge)>,
+    large_buffer: Option<Charge>,
 }
 
 impl Stream {
@@ -63,21 +78,29 @@ impl Stream {
         let shared = self.service.shared.clone();
         let options = &shared.options;
         let age = options.stream_age.mul_f64(rand::random_range(0.75..=1.0));
-        let mut retirement = pin!(time::timeout(age, shared.stopping.cancelled()));
+        let (mut deadline, mut stopping) = (pin!(time::sleep(age)), pin!(shared.stopping.cancelled()));
         let mut heartbeats = time::interval_at(Instant::now() + options.heartbeat, options.heartbeat);
         heartbeats.set_missed_tick_behavior(time::MissedTickBehavior::Delay);
-        let (mut deadline, mut draining) = (pin!(time::sleep(options.grace)), false);
+        let (mut draining, mut stopped) = (false, false);
 
         self.answer(conversation, first).await?;
         loop {
+            if self.large_buffer.is_some() && !draining && deadline.deadline() > Instant::now() + LARGE_BUFFER_LIFE {
+                deadline.as_mut().reset(Instant::now() + LARGE_BUFFER_LIFE);
+            }
             tokio::select! {
                 biased;
-                _ = &mut retirement, if !draining => {
-                    draining = true;
+                () = &mut deadline => {
+                    if mem::replace(&mut draining, true) {
+                        return Err(Status::unavailable("the stream was not closed when asked"));
+                    }
                     deadline.as_mut().reset(Instant::now() + options.grace);
                     self.send(Ok(StreamResponse { reply: None, drain: true })).await?;
                 }
-                () = &mut deadline, if draining => return Err(Status::unavailable("the stream was not closed when asked")),
+                () = &mut stopping, if !draining && !stopped => {
+                    stopped = true;
+                    deadline.as_mut().reset(Instant::now());
+                }
                 _ = heartbeats.tick() => self.send(Ok(StreamResponse::default())).await?,
                 request = self.requests.message() => match request? {
                     Some(request) => self.answer(conversation, request).await?,
@@ -88,9 +111,15 @@ impl Stream {
     }
 
     async fn answer(&mut self, conversation: &mut Conversation, request: StreamRequest) -> Result<(), Status> {
+        let charge = self.call.received(&request)?;
         let Some(batch) = request.batch.map(|batch| self.span.adopt(batch)) else { return Ok(()) };
         let reply = conversation.reply(&batch).await?;
         drop(batch);
+        self.large_buffer = [self.large_buffer.take(), Some(charge)]
+            .into_iter()
+            .flatten()
+            .filter(|charge| charge.bytes() > LARGE_BUFFER_BYTES)
+            .max_by_key(Charge::bytes);
         self.send(Ok(StreamResponse { reply: Some(reply), drain: false })).await?;
         // A flooding caller always has its next batch ready.
         tokio::task::yield_now().await;
@@ -99,7 +128,8 @@ impl Stream {
 
     async fn send(&mut self, response: Result<StreamResponse, Status>) -> Result<(), Status> {
         let grace = self.service.shared.options.grace;
-        self.responses.send_timeout(response, grace).await.map_err(|error| match error {
+        let charge = self.call.charge(response.as_ref().map_or(0, Message::encoded_len))?;
+        self.responses.send_timeout((response, charge), grace).await.map_err(|error| match error {
             mpsc::error::SendTimeoutError::Timeout(_) => {
                 Status::resource_exhausted(format!("replies went unread for over the limit of {grace:?}"))
             }

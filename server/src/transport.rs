@@ -16,8 +16,14 @@ use tonic::{
     transport::{Error, Server},
 };
 use tonic_health::{ServingStatus, server::HealthReporter};
+use tower::layer::layer_fn;
 
-use crate::{Service, history::Insight, security::Security};
+use crate::{
+    Service,
+    history::Insight,
+    meter::{Budget, Meter},
+    security::Security,
+};
 
 /// Room for a few batches, so that the next arrives while one is decided. It is also what a stream can have buffered.
 const STREAM_WINDOW_BYTES: u32 = 1 << 20;
@@ -39,12 +45,14 @@ impl Service {
     pub async fn serve_secured(self, listener: TcpListener, security: Security) -> Result<(), Error> {
         let (reporter, health) = tonic_health::server::health_reporter();
         report(&reporter, self.is_ready()).await;
+        let budget = Budget::new(self.shared.options.limits);
         let server = Server::builder()
             .initial_stream_window_size(STREAM_WINDOW_BYTES)
             .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
             .max_frame_size(FRAME_BYTES)
             .http2_keepalive_interval(Some(PING_INTERVAL))
             .layer(security.layer())
+            .layer(layer_fn(|inner| Meter { inner, budget: budget.clone() }))
             .add_routes(self.routes().add_service(health));
         let incoming = security.incoming(listener);
 

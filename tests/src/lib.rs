@@ -1,7 +1,9 @@
 //! What the tests against real programs share: processes that end with the test, ports, and waiting.
 
+mod balancer;
 pub mod kubernetes;
 mod process;
+pub mod redis;
 mod refreshd;
 
 use std::{
@@ -13,6 +15,7 @@ use std::{
 pub use rustix::process::Signal;
 
 pub use self::{
+    balancer::Balancer,
     process::Process,
     refreshd::{Replica, refreshd},
 };
