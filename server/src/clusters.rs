@@ -86,7 +86,7 @@ impl ClusterState {
     /// Says, once, that no Application deploys to the cluster.
     pub fn report_unknown(&self, ClusterName { server, name, .. }: &ClusterName) {
         if !self.reported.swap(true, Ordering::Relaxed) {
-            tracing::warn!(?server, ?name, "no Application deploys to this cluster; check how the caller names it");
+            tracing::warn!(server, name, "no Application deploys to this cluster; check how the caller names it");
         }
     }
 }

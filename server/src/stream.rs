@@ -44,7 +44,7 @@ pub(crate) fn start(
         let outcome = stream.run().await;
         STREAMS.add(-1, &[]);
         if let Err(status) = outcome {
-            tracing::debug!(code = ?status.code(), message = ?status.message(), "a stream failed");
+            tracing::debug!(code = ?status.code(), cause = status.message(), "a stream failed");
             let _ = stream.send(Err(status)).await;
         }
     });
@@ -131,6 +131,7 @@ impl Stream {
         let charge = self.call.charge(response.as_ref().map_or(0, Message::encoded_len))?;
         self.responses.send_timeout((response, charge), grace).await.map_err(|error| match error {
             mpsc::error::SendTimeoutError::Timeout(_) => {
+                tracing::warn!(?grace, "cutting a stream whose replies went unread");
                 Status::resource_exhausted(format!("replies went unread for over the limit of {grace:?}"))
             }
             mpsc::error::SendTimeoutError::Closed(_) => Status::cancelled("the caller went away"),

@@ -100,7 +100,7 @@ impl Link {
         let mut last = lock(&self.last_warning);
         if last.is_none_or(|last| last.elapsed() >= WARNING_INTERVAL) {
             *last = Some(Instant::now());
-            tracing::warn!(error = ?error.to_string(), "Redis failed; records that are not at hand cost a refresh");
+            tracing::warn!(error = error.to_string(), "Redis failed; records that are not at hand cost a refresh");
         }
     }
 }

@@ -1,0 +1,172 @@
+//! What is particular to the Redis store: logging in, noticing each kind of fault, and what it asks of Redis.
+
+use std::{collections::HashMap, fs};
+
+use rcgen::generate_simple_self_signed;
+use refreshd_proto::v1::Reason;
+use refreshd_tests::{Replica, free_port, redis::Redis, refreshd, wait_until};
+use tempfile::TempDir;
+
+use crate::{
+    caller::{Caller, told},
+    contract::listed_family,
+    objects::{edit, family, hand_over, listing, touch},
+};
+
+fn replica(redis: &Redis) -> Replica {
+    Replica::start(["--redis", &redis.url(), "--redis-timeout=30s"])
+}
+
+/// How often each command has run.
+fn calls(redis: &Redis) -> HashMap<String, usize> {
+    let statistics: String = redis.run("INFO commandstats");
+    let count = |line: &str| {
+        let (command, rest) = line.strip_prefix("cmdstat_")?.split_once(":calls=")?;
+        Some((command.into(), rest.split_once(',')?.0.parse().ok()?))
+    };
+    statistics.lines().filter_map(count).collect()
+}
+
+#[test]
+fn an_acl_user_with_the_documented_rights_logs_in_over_tls() {
+    let (folder, port) = (TempDir::new().unwrap(), free_port());
+    let identity = generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+    let file = |name: &str, text: String| {
+        fs::write(folder.path().join(name), text).unwrap();
+        folder.path().join(name).display().to_string()
+    };
+    let (certificate, key) = (file("cert", identity.cert.pem()), file("key", identity.signing_key.serialize_pem()));
+    let password = file("password", "\u{feff}open:sesame\r\n".into());
+    let manual = include_str!("../../../docs/operations.md");
+    let rights = manual.lines().find_map(|line| line.strip_prefix("user refreshd on >PASSWORD")).unwrap();
+    let redis = Redis::start(&format!(
+        "tls-port {port}\ntls-cert-file {certificate}\ntls-key-file {key}\ntls-ca-cert-file {certificate}\n\
+         user refreshd on >open:sesame{rights}"
+    ));
+    let url = format!("rediss://refreshd@127.0.0.1:{port}/2");
+    let command = || {
+        let mut command = refreshd();
+        command.args(["serve", "--listen=127.0.0.1:0", "--redis-timeout=30s", "--redis", &url]);
+        command.args(["--redis-ca", &certificate, "--redis-cert", &certificate, "--redis-key", &key]);
+        command
+    };
+    let by_file = Replica::spawn(command().args(["--redis-password-file", &password]));
+    let by_variable = Replica::spawn(command().env("REFRESHD_REDIS_PASSWORD", "open:sesame"));
+    let [root, _, mut pod] = listed_family(&Caller::new(&by_file, "lab"));
+    let deleted = crate::objects::delta(refreshd_proto::v1::DeltaType::Deleted, &root);
+    assert_eq!(told(Caller::new(&by_variable, "lab").decide([deleted, edit(&mut pod)])), "Changed argocd/shop");
+    assert_eq!(redis.run::<Vec<redis::Value>>("ACL LOG"), []);
+
+    let mut wrong = Replica::spawn(command().env("REFRESHD_REDIS_PASSWORD", "hunter2"));
+    assert!(wrong.process.wait_for_line("Redis failed").contains("WRONGPASS"));
+    assert!(!wrong.process.output().contains("hunter2"));
+    assert_eq!(Caller::new(&wrong, "lab").decide([touch(&mut pod)]).reason(), Reason::NoRecord);
+}
+
+#[test]
+fn a_stream_reads_once_for_each_level_of_owners_and_merges_its_writes() {
+    let redis = Redis::start("");
+    let replica = replica(&redis);
+    let caller = Caller::new(&replica, "lab");
+    let mut families: Vec<_> = (0..300).map(|number| family(&format!("web-{number}"), "shop")).collect();
+    let mut stream = caller.stream();
+    stream.decide(listing(families.as_flattened()));
+    stream.finish();
+    assert_eq!(calls(&redis).get("hmget"), None, "a new cluster has nothing to read");
+
+    let mut stream = caller.stream();
+    for _ in 0..10 {
+        let deltas: Vec<_> = families.iter_mut().map(|[_, _, pod]| touch(pod)).collect();
+        assert_eq!(stream.decide(deltas).reason(), Reason::Unchanged);
+    }
+    stream.finish();
+    // Pods with their ReplicaSets, then Deployments, each over 16 hashes.
+    let calls = calls(&redis);
+    assert_eq!(calls["hmget"], 2 * 16);
+    assert!(calls["hset"] < 3_000 / 10, "{calls:?}");
+}
+
+#[test]
+fn what_a_killed_replica_had_not_written_is_in_doubt() {
+    let redis = Redis::start("");
+    let (mut first, second) = (replica(&redis), replica(&redis));
+    let caller = Caller::new(&first, "lab");
+    let [mut root, _, mut pod] = listed_family(&caller);
+    let mut stream = caller.stream();
+    stream.decide([hand_over(&mut root, "till")]);
+    first.process.kill();
+    assert!(Caller::new(&second, "lab").stream().decide([edit(&mut pod)]).incomplete);
+}
+
+#[test]
+fn an_old_snapshot_is_noticed() {
+    let mut redis = Redis::start("");
+    let replica = replica(&redis);
+    let caller = Caller::new(&replica, "lab");
+    let [mut root, _, mut pod] = listed_family(&caller);
+    redis.run::<()>("SAVE");
+    caller.decide([hand_over(&mut root, "till")]);
+
+    let mut stream = caller.stream();
+    redis.restart();
+    wait_until("the old records to be read", || {
+        let decision = stream.decide([edit(&mut pod)]);
+        assert!(decision.incomplete, "{decision:?}");
+        !decision.apps.is_empty()
+    });
+}
+
+#[test]
+fn a_stream_writes_again_what_a_flush_took() {
+    let redis = Redis::start("");
+    let (first, second) = (replica(&redis), replica(&redis));
+    let caller = Caller::new(&first, "lab");
+    let [_, _, mut pod] = listed_family(&caller);
+    let mut stream = caller.stream();
+    stream.decide([touch(&mut pod)]);
+    redis.run::<()>("FLUSHALL");
+    stream.finish();
+    assert_eq!(told(Caller::new(&second, "lab").decide([edit(&mut pod)])), "Changed argocd/shop");
+}
+
+#[test]
+fn a_write_that_a_full_redis_refused_is_made_known_to_other_replicas() {
+    let redis = Redis::start("");
+    let (first, second) = (replica(&redis), replica(&redis));
+    let caller = Caller::new(&first, "lab");
+    let [mut root, _, mut pod] = listed_family(&caller);
+    redis.run::<()>("CONFIG SET maxmemory 1");
+    caller.decide([hand_over(&mut root, "till")]);
+    assert_eq!(told(Caller::new(&second, "lab").decide([edit(&mut pod)])), "Changed argocd/shop incomplete");
+}
+
+#[test]
+fn records_that_a_stream_has_no_room_for_are_read_again() {
+    let redis = Redis::start("");
+    let replica = Replica::start(["--redis", &redis.url(), "--redis-timeout=30s", "--max-record-mib=1"]);
+    let mut stream = Caller::new(&replica, "lab").stream();
+    let mut families: Vec<_> = (0..3_000).map(|number| family(&format!("web-{number}"), "shop")).collect();
+    let stored =
+        || redis.run::<Vec<String>>("KEYS *").iter().map(|key| redis.run_with::<usize>("HLEN", key)).sum::<usize>();
+    for (round, families) in families.chunks(1_000).enumerate() {
+        stream.decide(listing(families.as_flattened()));
+        wait_until("the records to be written", || stored() == 16 + (round + 1) * 3_000);
+    }
+    for families in families.chunks_mut(100).take(10) {
+        let deltas: Vec<_> = families.iter_mut().map(|[_, _, pod]| edit(pod)).collect();
+        assert_eq!(told(stream.decide(deltas)), "Changed argocd/shop");
+    }
+    assert!(calls(&redis)["hmget"] > 0);
+}
+
+#[test]
+fn names_never_reach_keys() {
+    let redis = Redis::start("");
+    let replica = replica(&redis);
+    listed_family(&Caller::new(&replica, "{lab} *\r\nFLUSHALL"));
+    let keys: Vec<String> = redis.run("KEYS *");
+    let is_plain = |key: &String| {
+        key.strip_prefix("refreshd:{").unwrap().chars().all(|c| c.is_ascii_hexdigit() || ":}".contains(c))
+    };
+    assert!(keys.len() == 16 && keys.iter().all(is_plain), "{keys:?}");
+}
