@@ -3,6 +3,7 @@
 mod access;
 mod certificates;
 mod reload;
+mod secrets;
 mod secured;
 mod server;
 mod telemetry;

@@ -17,7 +17,7 @@ use opentelemetry_proto::tonic::collector::{
     },
 };
 use refreshd_proto::v1::{self, decision_service_client::DecisionServiceClient};
-use refreshd_tests::{Process, Signal, wait_until};
+use refreshd_tests::{Process, Signal, redis::Redis, wait_until};
 use tempfile::TempDir;
 use tonic::{Request, Response, Status, transport::server::TcpIncoming};
 
@@ -73,7 +73,7 @@ pub fn start(more_config: &str, flags: &str) -> (TempDir, Server) {
     (folder, server)
 }
 
-pub fn assert_promtool_accepts(metrics: &str) {
+fn assert_promtool_accepts(metrics: &str) {
     let file = tempfile::NamedTempFile::new().expect("a file");
     fs::write(&file, metrics).expect("a writable file");
     let check =
@@ -203,4 +203,19 @@ data:
         server.wait_for_metric("refreshd_policy_over_budget", 0.0);
     }
     assert_eq!(server.replica.process.output().matches("passed its budget").count(), 2);
+}
+
+#[test]
+fn round_trips_to_redis_are_timed_and_their_failures_counted() {
+    let mut redis = Redis::start("");
+    let (_folder, server) = start("", &format!("--redis {}", redis.url()));
+    let decides = || decide(&server.connect(), URL, update("ConfigMap", ["a", "b"])).is_ok();
+    wait_until("a write", || {
+        decides() && server.metric(r#"refreshd_store_duration_seconds_count{operation="write"}"#).is_some()
+    });
+
+    let errors = server.metric("refreshd_store_errors_total");
+    redis.process.kill();
+    wait_until("a failure", || decides() && server.metric("refreshd_store_errors_total") > errors);
+    assert_promtool_accepts(&server.metrics());
 }
