@@ -25,9 +25,11 @@ impl Insight {
     async fn answer<Question: Send + 'static, Answer: Send + 'static>(
         &self,
         request: Request<Question>,
+        cluster: fn(&Question) -> &str,
         answer: fn(&Summary, &Question) -> Result<Answer, Status>,
     ) -> Result<Response<Answer>, Status> {
         let (caller, question, history) = (Caller::of(&request)?, request.into_inner(), self.history.clone());
+        caller.check_filter(cluster(&question))?;
         let turn = self.turn.clone().acquire_owned().await;
         let work = task::spawn_blocking(move || {
             let _turn = turn;
@@ -40,14 +42,14 @@ impl Insight {
 #[tonic::async_trait]
 impl InsightService for Insight {
     async fn top(&self, request: Request<v1::TopRequest>) -> Result<Response<v1::TopResponse>, Status> {
-        self.answer(request, |summary, question| Ok(summary.top(question))).await
+        self.answer(request, |question| &question.cluster, |summary, question| Ok(summary.top(question))).await
     }
 
     async fn explain(&self, request: Request<v1::ExplainRequest>) -> Result<Response<v1::ExplainResponse>, Status> {
-        self.answer(request, Summary::explain).await
+        self.answer(request, |question| &question.cluster, Summary::explain).await
     }
 
     async fn suggest(&self, request: Request<v1::SuggestRequest>) -> Result<Response<v1::SuggestResponse>, Status> {
-        self.answer(request, |summary, question| Ok(summary.suggest(question))).await
+        self.answer(request, |question| &question.cluster, |summary, question| Ok(summary.suggest(question))).await
     }
 }

@@ -48,6 +48,17 @@ impl Caller {
         Ok(cluster)
     }
 
+    /// For a question about a URL or name, or about the fleet if that is empty: refuses a cluster not the caller's.
+    pub fn check_filter(&self, url_or_name: &str) -> Result<(), Status> {
+        match &self.0 {
+            Some(admitted) if !url_or_name.is_empty() && !self.sees("", url_or_name) => {
+                let name = &admitted.identity.load().name;
+                Err(Status::permission_denied(format!("identity {name:?} is limited to other clusters")))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Whether a fleet-wide answer may include the cluster. Give the URL and name as its shard gave them.
     pub fn sees(&self, server: &str, name: &str) -> bool {
         self.0.as_ref().is_none_or(|admitted| admitted.identity.load().clusters.covers(server, name))

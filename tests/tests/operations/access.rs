@@ -4,14 +4,17 @@ use std::{fs, time::SystemTime};
 
 use prost_reflect::{DescriptorPool, DynamicMessage, Kind, MethodDescriptor, Value};
 use refreshd_client::Connection;
-use refreshd_proto::{DESCRIPTORS, v1};
-use refreshd_tests::{Process, refreshd};
+use refreshd_proto::{
+    DESCRIPTORS,
+    v1::{self, insight_service_client::InsightServiceClient},
+};
+use refreshd_tests::{Process, refreshd, wait_until};
 use tonic::{Code, Request, Status, client::Grpc};
 use tonic_prost::ProstCodec;
 
 use crate::{
     secured::{Authority, DAY, IDENTITIES, Secured, token},
-    server::{Stream, URL, block_on, decide, write},
+    server::{Stream, URL, block_on, decide, update, write},
 };
 
 fn methods() -> Vec<MethodDescriptor> {
@@ -108,6 +111,20 @@ fn ones_own_url_does_not_lend_anothers_name() {
     for method in methods().iter().filter(|method| method.parent_service().name() == "DecisionService") {
         assert_eq!(code(call(&secured.with_token("eu"), method, URL, "us-1")), Code::PermissionDenied);
     }
+}
+
+#[test]
+fn a_fleet_wide_answer_holds_only_the_callers_clusters() {
+    let secured = Secured::start();
+    for server in [URL, "https://us.example"] {
+        decide(&secured.with_token("decider"), server, update("ConfigMap", ["a", "b"])).unwrap();
+    }
+    let top = |identity| {
+        let mut client = InsightServiceClient::new(secured.with_token(identity).transport());
+        format!("{:?}", block_on(client.top(v1::TopRequest::default())).unwrap().into_inner())
+    };
+    wait_until("history", || top("reader").contains("us.example"));
+    assert!(top("eu").contains(URL) && !top("eu").contains("us.example"));
 }
 
 #[test]
