@@ -21,8 +21,9 @@ impl Balancer {
         let servers: String = replicas.into_iter().map(|address| format!("server {address} max_fails=0; ")).collect();
         let scratch =
             ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|use_| format!("{use_}_temp_path {use_};"));
+        // Only root heeds `user`, whose default names a group that many systems lack.
         let configuration = format!(
-            "daemon off; master_process off; pid nginx.pid; error_log stderr;
+            "daemon off; master_process off; user root root; pid nginx.pid; error_log stderr;
              events {{}}
              http {{
                access_log off; {}
