@@ -5,6 +5,7 @@ pub mod connection;
 pub mod decision;
 pub mod decision_log_flags;
 pub mod insight;
+pub mod kube_flags;
 pub mod playback;
 pub mod recording;
 pub mod security_flags;

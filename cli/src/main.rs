@@ -4,6 +4,7 @@ mod check;
 mod replay;
 mod schema;
 mod serve;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -35,6 +36,7 @@ enum Command {
     Top(top::Args),
     Explain(explain::Args),
     Suggest(suggest::Args),
+    Watch(watch::Args),
 }
 
 fn run(cli: Cli) -> anyhow::Result<()> {
@@ -46,6 +48,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Top(args) => top::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Suggest(args) => suggest::run(args),
+        Command::Watch(args) => watch::run(args),
     }
 }
 

@@ -2,12 +2,21 @@
 
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use refreshd::{
-    config_flags::ConfigArgs, decision_log_flags::DecisionLogArgs, security_flags::SecurityArgs,
-    service_flags::ServiceArgs, store_flags::StoreArgs, telemetry_flags::TelemetryArgs,
+    config_flags::ConfigArgs,
+    decision_log_flags::DecisionLogArgs,
+    kube_flags::{KubeArgs, KubePolicyArgs},
+    security_flags::SecurityArgs,
+    service_flags::ServiceArgs,
+    store_flags::StoreArgs,
+    telemetry_flags::TelemetryArgs,
 };
-use refreshd_server::{PolicyHandle, Service, source::live_files};
+use refreshd_engine::config::Additions;
+use refreshd_server::{
+    PolicyHandle, Service,
+    source::{kube, live_files, reload::Watch},
+};
 use tokio::{
     net::{TcpListener, lookup_host},
     signal::unix::{SignalKind, signal},
@@ -21,7 +30,7 @@ pub struct Args {
     listen: String,
 
     #[command(flatten)]
-    config: ConfigArgs,
+    policy: PolicyArgs,
 
     #[command(flatten)]
     service: ServiceArgs,
@@ -37,6 +46,22 @@ pub struct Args {
 
     #[command(flatten)]
     decision_log: DecisionLogArgs,
+}
+
+#[derive(clap::Args, Debug)]
+struct PolicyArgs {
+    /// Follow Argo CD's ConfigMaps, AppProjects, Applications and cluster Secrets in Kubernetes
+    #[arg(long, env = "REFRESHD_KUBE", value_parser = clap::builder::BoolishValueParser::new())]
+    kube: bool,
+
+    #[command(flatten)]
+    config: ConfigArgs,
+
+    #[command(flatten)]
+    kube_policy: KubePolicyArgs,
+
+    #[command(flatten)]
+    kubeconfig: KubeArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
@@ -62,7 +87,7 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     let service = Service::new(policy.clone(), store, observers, args.service.options());
     let probed = service.clone();
     args.telemetry.serve_admin(&telemetry, move || probed.readiness()).await?;
-    let _watch = live_files::watch(args.config.config.clone(), args.config.options(), policy)?;
+    let _watch = follow_policy(args.policy, policy).await?;
 
     let listener = TcpListener::bind(&addresses[..]).await.with_context(cannot_listen)?;
     tracing::info!(address = %listener.local_addr()?, "listening");
@@ -81,4 +106,21 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     telemetry.shut_down().await;
     tracing::info!("stopped");
     Ok(())
+}
+
+/// Keeps the policy up to date, from files or from Kubernetes with what files add.
+async fn follow_policy(args: PolicyArgs, policy: PolicyHandle) -> anyhow::Result<Watch> {
+    let (paths, options) = (args.config.config.clone(), args.config.options());
+    if !args.kube {
+        // The stock policy would be served in place of the cluster's.
+        ensure!(!args.kubeconfig.chooses_cluster(), "--kubeconfig, --context, --cluster and --user need --kube");
+        return Ok(live_files::watch(paths, options, policy)?);
+    }
+    let (files, kube_options) = (PolicyHandle::default(), args.kube_policy.options(options.control_namespace.clone()));
+    let watch = live_files::watch(paths, options, files.clone())?;
+    files.current().and_then(|files| Additions::of(&files)).context(kube::ONLY_ADDITIONS)?;
+    let (client, url) = args.kubeconfig.connect().await?;
+    tracing::info!(url, namespace = kube_options.control_namespace, "following the policy in Kubernetes");
+    tokio::spawn(kube::Source::new(client, kube_options, policy).run(files));
+    Ok(watch)
 }

@@ -37,6 +37,11 @@ impl PolicyHandle {
         let _ = self.0.subscribe().wait_for(Option::is_some).await;
     }
 
+    /// Wakes whenever a policy is published or withdrawn.
+    pub(crate) fn changes(&self) -> watch::Receiver<Option<Arc<Policy>>> {
+        self.0.subscribe()
+    }
+
     /// The policy for one call or batch, or the refusal to give until there is one.
     pub(crate) fn snapshot(&self) -> Result<Arc<Policy>, Status> {
         self.current().ok_or_else(|| Status::unavailable("the configuration is still loading, or too stale to use"))

@@ -61,7 +61,7 @@ impl Service {
         if self.shared.stopping.is_cancelled() {
             return Err("the replica is stopping");
         }
-        self.shared.policy.current().map(drop).ok_or("the configuration is still loading")
+        self.shared.policy.current().map(drop).ok_or("the configuration is still loading, or too stale to use")
     }
 
     /// Fails readiness and drains every stream, after which [`Service::serve`] returns.

@@ -58,10 +58,14 @@ impl Service {
 
         let shared = &self.shared;
         let stopped = async {
-            if shared.stopping.run_until_cancelled(shared.policy.ready()).await.is_some() {
-                report(&reporter, true).await;
+            let (mut changes, mut reported) = (shared.policy.changes(), None);
+            while !shared.stopping.is_cancelled() {
+                let ready = self.is_ready();
+                if reported.replace(ready) != Some(ready) {
+                    report(&reporter, ready).await;
+                }
+                shared.stopping.run_until_cancelled(changes.changed()).await;
             }
-            shared.stopping.cancelled().await;
             report(&reporter, false).await;
             shared.tasks.close();
             shared.tasks.wait().await;

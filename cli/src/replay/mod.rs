@@ -3,7 +3,7 @@
 mod against;
 mod collect;
 mod feed;
-mod report;
+pub mod report;
 
 use std::{
     io::{self, IsTerminal},

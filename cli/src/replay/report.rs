@@ -21,7 +21,7 @@ const MAX_KINDS: usize = 5000;
 const MAX_OBJECTS: usize = 200_000;
 
 #[derive(Default)]
-pub(super) struct Report {
+pub struct Report {
     pub clusters: Vec<String>,
     all: Tally,
     listing: Tally,

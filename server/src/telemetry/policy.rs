@@ -33,13 +33,27 @@ impl Findings {
         if let more @ 1.. = new.count() {
             tracing::warn!(more, "there are more findings, which `refreshd check` lists");
         }
-        let warnings = findings.iter().filter(|finding| finding.severity == Severity::Warning).count();
-        let gauge = gauge("refreshd.policy.findings", "Faults in the configuration in force.");
-        for (severity, count) in [("warning", warnings), ("error", findings.len() - warnings)] {
-            gauge.record(count as u64, &[KeyValue::new("severity", severity)]);
+        let findings: HashSet<_> = findings.into_iter().collect();
+        // It takes differences, since files and Kubernetes may both be sources.
+        let meter = meter();
+        let total = meter.i64_up_down_counter("refreshd.policy.findings");
+        let total = total.with_description("Faults in the configuration in force.").build();
+        for (severity, is_warning) in [("warning", true), ("error", false)] {
+            let [old, new] = [&self.0, &findings].map(|all| {
+                all.iter().filter(|finding| (finding.severity == Severity::Warning) == is_warning).count() as i64
+            });
+            total.add(new - old, &[KeyValue::new("severity", severity)]);
         }
-        self.0 = findings.into_iter().collect();
+        self.0 = findings;
     }
+}
+
+/// Records for how long edits in Kubernetes may have gone unseen.
+pub(crate) fn staleness(time: Duration) {
+    let meter = meter();
+    let gauge = meter.f64_gauge("refreshd.policy.staleness").with_unit("s");
+    let gauge = gauge.with_description("For how long a watch of the policy in Kubernetes has been broken; else 0.");
+    gauge.build().record(time.as_secs_f64(), &[]);
 }
 
 /// Reports for ever.

@@ -38,20 +38,17 @@ pub(super) struct Condition {
     pub findings: Findings,
 }
 
-/// Each is logged when it appears, and not again with every update of its object.
+/// What is wrong with each object.
 #[derive(Default)]
 pub(super) struct Findings {
-    by_object: BTreeMap<String, Vec<Finding>>,
-    pub count: usize,
+    pub by_object: BTreeMap<String, Vec<Finding>>,
+    /// Since they were last reported.
+    pub changed: bool,
 }
 
 impl Findings {
     pub fn set(&mut self, name: &str, findings: Vec<Finding>) {
-        let old = self.by_object.remove(name).unwrap_or_default();
-        for finding in findings.iter().filter(|finding| !old.contains(finding)) {
-            tracing::warn!(finding = finding.to_string(), "a fault in the configuration");
-        }
-        self.count = self.count + findings.len() - old.len();
+        self.changed |= self.by_object.remove(name).unwrap_or_default() != findings;
         self.by_object.extend((!findings.is_empty()).then(|| (name.to_owned(), findings)));
     }
 }
@@ -109,7 +106,7 @@ impl<T> Ledger<T> {
     fn end_listing(&mut self) -> Edit<T> {
         let Condition { whole, stale_since, trouble, findings } = &mut self.condition;
         findings.by_object.retain(|name, _| self.staged.contains_key(name));
-        findings.count = findings.by_object.values().map(Vec::len).sum();
+        findings.changed = true;
         (*whole, *stale_since) = (true, None);
         if trouble.take().is_some() {
             tracing::info!("following {} again", self.what);

@@ -7,7 +7,7 @@ mod state;
 #[cfg(test)]
 mod tests;
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use refreshd_engine::{Policy, config::Additions};
 use tokio::{
@@ -20,10 +20,11 @@ use self::state::State;
 use crate::{
     PolicyHandle,
     kubernetes::{Client, Collection, Error, Feed, Kind, Update},
+    telemetry::policy as telemetry,
 };
 
-/// Long enough for an API server to restart, and for a large fleet's Applications to be listed again.
-pub const DEFAULT_MAX_STALENESS: Duration = Duration::from_secs(60);
+/// Why files cannot be added to a cluster's policy.
+pub const ONLY_ADDITIONS: &str = "beside a policy from Kubernetes, files may hold only rules and health scripts";
 /// How many updates may wait, and how many are applied between two turns of other tasks.
 const BATCH: usize = 64;
 const TICK: Duration = Duration::from_millis(250);
@@ -46,8 +47,6 @@ pub struct Status {
     pub stale_since: Option<Instant>,
     /// What keeps the policy from being whole or current.
     pub trouble: Option<String>,
-    /// How many faults the objects have.
-    pub findings: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,7 +95,9 @@ pub struct Source {
     handle: PolicyHandle,
     status: watch::Sender<Status>,
     state: State,
+    /// The digest of the policy in force.
     published: Option<u64>,
+    findings: telemetry::Findings,
 }
 
 /// The Applications have a channel of their own, so that 30,000 of them hold up no other edit.
@@ -109,7 +110,8 @@ impl Source {
     /// Asks nothing yet.
     pub fn new(client: Client, options: Options, handle: PolicyHandle) -> Self {
         let state = State::new(&options);
-        Self { client, options, handle, status: watch::Sender::default(), state, published: None }
+        let (status, published, findings) = Default::default();
+        Self { client, options, handle, status, state, published, findings }
     }
 
     /// Follows its status.
@@ -117,8 +119,8 @@ impl Source {
         self.status.subscribe()
     }
 
-    /// Never returns. `files` are rules and scripts to add to the cluster's, and may change at any time.
-    pub async fn run(mut self, mut files: watch::Receiver<Arc<Additions>>) {
+    /// Never returns. The rules and scripts of `files` are added to the cluster's, and may change at any time.
+    pub async fn run(mut self, files: PolicyHandle) {
         let (sender, mut control) = mpsc::channel(BATCH);
         let _feeds = [Part::ArgocdCm, Part::Parameters, Part::Rules, Part::Projects, Part::Clusters].map(|part| {
             let collection = part.collection(Some(&self.options.control_namespace));
@@ -127,15 +129,16 @@ impl Source {
         let mut applications: Option<Applications> = None;
         let mut ticks = time::interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        self.state.set_additions(files.borrow_and_update().clone());
+        let mut file_changes = files.changes();
+        self.add(&files);
         loop {
             let (mut edits, mut app_edits) = (Vec::new(), Vec::new());
             let apps = async { Some(applications.as_mut()?.updates.recv_many(&mut app_edits, BATCH).await) };
             tokio::select! {
                 biased;
                 1.. = control.recv_many(&mut edits, BATCH) => {}
-                Ok(()) = files.changed() => self.state.set_additions(files.borrow_and_update().clone()),
-                _ = ticks.tick() => {}
+                Ok(()) = file_changes.changed() => self.add(&files),
+                _ = ticks.tick() => self.report(),
                 Some(1..) = apps => {}
             }
             edits.into_iter().chain(app_edits).for_each(|(part, update)| self.state.apply(part, update));
@@ -148,6 +151,20 @@ impl Source {
             }
             self.publish();
             tokio::task::yield_now().await;
+        }
+    }
+
+    fn add(&mut self, files: &PolicyHandle) {
+        match files.current().and_then(|policy| Additions::of(&policy)) {
+            Some(additions) => self.state.set_additions(additions),
+            None => tracing::error!("{ONLY_ADDITIONS}; keeping the last good version"),
+        }
+    }
+
+    fn report(&mut self) {
+        telemetry::staleness(self.status.borrow().stale_since.map(|since| since.elapsed()).unwrap_or_default());
+        if let Some(findings) = self.state.take_findings() {
+            self.findings.report(findings);
         }
     }
 

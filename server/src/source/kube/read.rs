@@ -51,9 +51,9 @@ pub(super) fn project(item: &Item) -> Read<Project> {
     }
 }
 
+/// It holds only strings, so nothing can be too deep. Its faults are found when the settings are compiled.
 pub(super) fn config_map(item: &Item) -> Read<Value> {
-    let (object, fault) = pick(item, "ConfigMap", &CONFIG_MAP);
-    (Some(object), fault.into_iter().collect())
+    (Some(pick(item, "ConfigMap", &CONFIG_MAP).0), Vec::new())
 }
 
 pub(super) fn cluster(item: &Item) -> Read<ClusterSecret> {

@@ -3,12 +3,11 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     mem,
-    sync::Arc,
 };
 
 use refreshd_engine::{
     Policy,
-    config::{self, Additions},
+    config::{self, Additions, Finding},
     policy::{Application, ClusterSecret, Project, Settings},
 };
 use serde_json::Value;
@@ -47,7 +46,7 @@ pub(super) struct State {
     argocd_cm_in_force: Option<Value>,
     argocd_cm_faults: Findings,
     rules: Kept<Value>,
-    additions: Arc<Additions>,
+    additions: Additions,
     settings_changed: bool,
     settings_faults: Findings,
     parameters: Kept<Value>,
@@ -70,7 +69,7 @@ impl State {
             argocd_cm_in_force: None,
             argocd_cm_faults: Findings::default(),
             rules: Kept::new("the rule ConfigMaps"),
-            additions: Arc::default(),
+            additions: Additions::default(),
             settings_changed: false,
             settings_faults: Findings::default(),
             parameters: Kept::new("argocd-cmd-params-cm"),
@@ -84,7 +83,7 @@ impl State {
         }
     }
 
-    pub fn set_additions(&mut self, additions: Arc<Additions>) {
+    pub fn set_additions(&mut self, additions: Additions) {
         (self.additions, self.settings_changed) = (additions, true);
     }
 
@@ -218,15 +217,26 @@ impl State {
         whole.then_some(&self.policy)
     }
 
+    /// All the findings, if they have changed since this was last asked.
+    pub fn take_findings(&mut self) -> Option<Vec<Finding>> {
+        let mut all = [
+            &mut self.argocd_cm_faults,
+            &mut self.settings_faults,
+            &mut self.projects.condition.findings,
+            &mut self.clusters.ledger.condition.findings,
+            &mut self.apps.condition.findings,
+        ];
+        let changed = all.iter_mut().fold(false, |any, findings| any | mem::take(&mut findings.changed));
+        changed.then(|| all.iter().flat_map(|findings| findings.by_object.values()).flatten().cloned().collect())
+    }
+
     pub fn status(&self) -> Status {
         let conditions = self.conditions();
         let never_found = self.argocd_cm.ledger.condition.whole && self.argocd_cm_in_force.is_none();
-        let findings = conditions.iter().map(|condition| &condition.findings);
         Status {
             stale_since: conditions.iter().filter_map(|condition| condition.stale_since).min(),
             trouble: (never_found.then(|| self.missing_argocd_cm()))
                 .or_else(|| conditions.iter().find_map(|condition| condition.trouble.clone())),
-            findings: findings.chain([&self.argocd_cm_faults, &self.settings_faults]).map(|found| found.count).sum(),
         }
     }
 }

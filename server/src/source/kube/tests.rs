@@ -50,7 +50,9 @@ fn whole_state(apps: &[Value]) -> State {
 fn the_fields_that_are_picked_give_the_same_app_as_all_of_them_however_deep_the_rest() {
     let deep = format!(r#""spec":{{"source":{}{},"#, "[".repeat(9000), "]".repeat(9000));
     let (picked, findings) = read::application(&item(app("a").to_string().replace(r#""spec":{"#, &deep)));
-    assert_eq!(json!(picked), json!(config::application(&app("a")).0));
+    let [picked, whole] =
+        [picked.unwrap(), config::application(&app("a")).0].map(|app| serde_json::to_string(&app).unwrap());
+    assert_eq!(picked, whole);
     assert_eq!(findings, []);
 }
 
