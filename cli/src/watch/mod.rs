@@ -56,7 +56,7 @@ pub struct Args {
     #[arg(long, short = 'A')]
     all_namespaces: bool,
 
-    /// This cluster as Applications name it [default: in-cluster; with --server, the kubeconfig's URL]
+    /// This cluster as Applications name it [default: in-cluster; with --server, watch@HOST:PORT]
     #[arg(long, env = "REFRESHD_DESTINATION", value_name = "URL|NAME")]
     destination: Option<String>,
 
@@ -105,7 +105,9 @@ async fn watch(args: Args) -> anyhow::Result<()> {
     let discovery = refreshd_server::kubernetes::discover(&client).await;
     let discovery = discovery.with_context(|| format!("cannot discover the kinds of {url}"))?;
     let (connection, _embedded) = service::connect(&args, &client, &discovery, &screen).await?;
-    let usual = if args.server.server.is_some() { url } else { "in-cluster".into() };
+    // Under a real shard's name, our records would spare that shard changes that it missed while it was down.
+    let address = url.split_once("://").map_or(url.as_str(), |(_, address)| address);
+    let usual = if args.server.server.is_some() { format!("watch@{address}") } else { "in-cluster".into() };
     let destination = args.destination.clone().unwrap_or(usual);
 
     let namespace = args.namespace.clone().filter(|name| !name.is_empty() && !args.all_namespaces);
