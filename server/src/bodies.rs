@@ -56,3 +56,32 @@ impl Bodies {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use refreshd_proto::v1;
+
+    use super::*;
+    use crate::ClusterName;
+
+    #[test]
+    fn bodies_are_held_within_the_bound_by_version_and_never_a_secrets() {
+        let cluster = ClusterName::new(Some(&v1::Cluster { name: "lab".into(), ..Default::default() })).unwrap().id;
+        let bodies = Bodies::new(1 << 20);
+        let send = |change, kind: &str, name: usize| {
+            let metadata = format!(r#"{{"name":"{name}","resourceVersion":"7"}}"#);
+            let json = format!(r#"{{"apiVersion":"v1","kind":"{kind}","metadata":{metadata}{:4000}}}"#, "");
+            let object = Object::read(json.as_bytes()).unwrap();
+            bodies.update(cluster, change, &object, json.as_bytes());
+            object.key
+        };
+        let is_held = |key, version| bodies.get(cluster, key, version).is_some();
+
+        let key = send(Change::Modified, "ConfigMap", 0);
+        assert!(is_held(key, "7") && !is_held(key, "6"));
+        assert!(!is_held(send(Change::Deleted, "ConfigMap", 0), "7"));
+        assert!(!is_held(send(Change::Modified, "Secret", 0), "7"));
+        let keys: Vec<_> = (0..1_000).map(|name| send(Change::Modified, "ConfigMap", name)).collect();
+        assert!((1..=256).contains(&keys.into_iter().filter(|key| is_held(*key, "7")).count()));
+    }
+}

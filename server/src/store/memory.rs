@@ -128,3 +128,54 @@ impl Drop for MemorySession {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use refreshd_engine::Record;
+    use refreshd_proto::v1;
+    use tokio::time;
+
+    use super::*;
+    use crate::ClusterName;
+
+    const EXPIRY: Duration = Duration::from_secs(10);
+    const KEY: ObjectKey = ObjectKey(1);
+
+    async fn open(store: &MemoryStore) -> Box<dyn Session> {
+        let cluster = ClusterName::new(Some(&v1::Cluster { name: "lab".into(), ..Default::default() })).unwrap();
+        let session = store.open(cluster.id, Access::Stream).await;
+        lock(session.table()).begin(true);
+        session
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn tombstones_and_retired_clusters_expire_and_live_records_do_not() {
+        let store = MemoryStore::new(Retention { expiry: EXPIRY, ..Retention::default() });
+        let (mut session, gone) = (open(&store).await, ObjectKey(2));
+        lock(session.table()).put(KEY, Record::default(), session.epoch());
+        lock(session.table()).put(gone, Record { deleted: true, ..Record::default() }, session.epoch());
+        time::advance(3 * EXPIRY).await;
+        lock(session.table()).begin(false);
+        session.settle();
+        session.close().await;
+
+        let session = open(&store).await;
+        assert_eq!([KEY, gone].map(|key| lock(session.table()).record(key).is_some()), [true, false]);
+        session.close().await;
+        time::advance(2 * EXPIRY).await;
+        assert!(lock(open(&store).await.table()).record(KEY).is_none());
+    }
+
+    #[tokio::test]
+    async fn eviction_puts_missing_records_in_doubt() {
+        let store = MemoryStore::new(Retention { memory_bytes: 0, ..Retention::default() });
+        let mut session = open(&store).await;
+        assert!(!lock(session.table()).doubts(KEY, session.epoch()));
+        lock(session.table()).put(KEY, Record::default(), session.epoch());
+        session.settle();
+        let table = lock(session.table());
+        assert!(table.record(KEY).is_none() && table.doubts(KEY, session.epoch()));
+    }
+}

@@ -3,14 +3,14 @@
 use std::{collections::HashMap, fs};
 
 use rcgen::generate_simple_self_signed;
-use refreshd_proto::v1::Reason;
+use refreshd_proto::v1::{DeltaType, Reason};
 use refreshd_tests::{Replica, free_port, redis::Redis, refreshd, wait_until};
 use tempfile::TempDir;
 
 use crate::{
     caller::{Caller, told},
     contract::listed_family,
-    objects::{edit, family, hand_over, listing, touch},
+    objects::{delta, edit, family, hand_over, listing, touch},
 };
 
 fn replica(redis: &Redis) -> Replica {
@@ -53,7 +53,7 @@ fn an_acl_user_with_the_documented_rights_logs_in_over_tls() {
     let by_file = Replica::spawn(command().args(["--redis-password-file", &password]));
     let by_variable = Replica::spawn(command().env("REFRESHD_REDIS_PASSWORD", "open:sesame"));
     let [root, _, mut pod] = listed_family(&Caller::new(&by_file, "lab"));
-    let deleted = crate::objects::delta(refreshd_proto::v1::DeltaType::Deleted, &root);
+    let deleted = delta(DeltaType::Deleted, &root);
     assert_eq!(told(Caller::new(&by_variable, "lab").decide([deleted, edit(&mut pod)])), "Changed argocd/shop");
     assert_eq!(redis.run::<Vec<redis::Value>>("ACL LOG"), []);
 
@@ -114,6 +114,21 @@ fn an_old_snapshot_is_noticed() {
         assert!(decision.incomplete, "{decision:?}");
         !decision.apps.is_empty()
     });
+}
+
+#[test]
+fn single_calls_doubt_a_redis_that_has_been_away() {
+    let mut redis = Redis::start("");
+    let mut replica = replica(&redis);
+    let (caller, other) = (Caller::new(&replica, "lab"), Caller::new(&replica, "other"));
+    let [mut root, _, mut pod] = listed_family(&caller);
+    redis.run::<()>("SAVE");
+    caller.decide([hand_over(&mut root, "till")]);
+    redis.restart();
+    other.decide([touch(&mut root)]);
+    replica.process.wait_for_line("Redis failed");
+    wait_until("a new connection", || replica.process.output().matches("connected to Redis").count() > 1);
+    assert_eq!(told(caller.decide([edit(&mut pod)])), "Changed argocd/shop incomplete");
 }
 
 #[test]

@@ -2,7 +2,10 @@
 
 use std::{
     io,
-    sync::{Arc, Mutex, Weak},
+    sync::{
+        Arc, Mutex, Weak,
+        atomic::{AtomicU64, Ordering},
+    },
     time::Duration,
 };
 
@@ -22,6 +25,7 @@ pub(super) struct Link {
     target: Arc<Target>,
     /// `None` while a task is connecting.
     connection: Mutex<Option<Arc<Connection>>>,
+    connections_made: AtomicU64,
     last_warning: Mutex<Option<Instant>>,
 }
 
@@ -36,8 +40,12 @@ pub(super) enum Failed {
 impl Link {
     /// Returns after one attempt to connect, and goes on trying if that failed.
     pub async fn start(target: Target) -> Arc<Self> {
-        let link =
-            Arc::new(Self { target: Arc::new(target), connection: Mutex::default(), last_warning: Mutex::default() });
+        let link = Arc::new(Self {
+            target: Arc::new(target),
+            connection: Mutex::default(),
+            connections_made: AtomicU64::new(0),
+            last_warning: Mutex::default(),
+        });
         if !link.attempt().await {
             tokio::spawn(Self::reconnect(Arc::downgrade(&link)));
         }
@@ -46,6 +54,11 @@ impl Link {
 
     pub fn is_up(&self) -> bool {
         lock(&self.connection).is_some()
+    }
+
+    /// Changes with each new connection, whose server may have lost what the last one was told.
+    pub fn generation(&self) -> u64 {
+        self.connections_made.load(Ordering::Relaxed)
     }
 
     /// Runs commands whose keys share a slot.
@@ -85,6 +98,7 @@ impl Link {
     async fn attempt(&self) -> bool {
         match time::timeout(ATTEMPT_TIMEOUT, self.target.connect()).await.unwrap_or_else(|_| Err(timed_out().into())) {
             Ok(connection) => {
+                self.connections_made.fetch_add(1, Ordering::Relaxed);
                 *lock(&self.connection) = Some(Arc::new(connection));
                 tracing::info!("connected to Redis");
                 true

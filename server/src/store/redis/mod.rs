@@ -30,8 +30,8 @@ use super::{Access, Retention, Session, Store, pool::Pool};
 use crate::{ClusterId, lock};
 
 const DEBT_INTERVAL: Duration = Duration::from_millis(250);
-/// Far more clusters than any fleet has, which bounds what invented names can take while Redis is away.
-const MAX_DEBTS: usize = 100_000;
+/// Far more clusters than any fleet has, which bounds what invented names can take.
+const MAX_CLUSTERS: usize = 100_000;
 
 /// Keeps records in Redis. A stream holds those that it has touched, within [`Retention::memory_bytes`].
 pub struct RedisStore(Arc<Shared>);
@@ -42,6 +42,8 @@ struct Shared {
     pool: Pool,
     /// The clusters that had a fault of which Redis has yet to be told, each with a mark of the latest.
     debts: Mutex<HashMap<ClusterId, u64>>,
+    /// The link's generation at each cluster's last single call.
+    called: Mutex<HashMap<ClusterId, u64>>,
 }
 
 impl RedisStore {
@@ -52,14 +54,15 @@ impl RedisStore {
     pub async fn connect(options: RedisOptions, retention: Retention) -> Result<Self, Error> {
         let prefix = options.prefix.clone();
         let link = Link::start(Target::new(options)?).await;
-        let shared = Arc::new(Shared { link, prefix, pool: Pool::new(retention), debts: Mutex::default() });
+        let shared = Arc::new(Shared {
+            link,
+            prefix,
+            pool: Pool::new(retention),
+            debts: Mutex::default(),
+            called: Mutex::default(),
+        });
         tokio::spawn(Shared::pay_debts(Arc::downgrade(&shared)));
         Ok(Self(shared))
-    }
-
-    /// Whether it has a connection that has not failed.
-    pub fn is_connected(&self) -> bool {
-        self.0.link.is_up()
     }
 }
 
@@ -75,8 +78,16 @@ impl Shared {
         Shard::all(&self.link, &self.prefix, cluster, self.pool.retention)
     }
 
-    fn owes(&self, cluster: ClusterId) -> bool {
-        lock(&self.debts).contains_key(&cluster)
+    /// Whether this replica knows of a fault that the cluster's heads may not show. Between single calls nobody
+    /// watches the heads, so for those any new connection is one.
+    fn suspects(&self, cluster: ClusterId, access: Access) -> bool {
+        let (mut called, generation) = (lock(&self.called), self.link.generation());
+        let has_room = called.len() < MAX_CLUSTERS;
+        let last = called.remove(&cluster);
+        if access == Access::Call && (has_room || last.is_some()) {
+            called.insert(cluster, generation);
+        }
+        last.is_some_and(|last| last != generation) || lock(&self.debts).contains_key(&cluster)
     }
 
     /// Has every replica doubt the cluster's records: now, or as soon as Redis is back.
@@ -84,7 +95,7 @@ impl Shared {
         let mark = rand::random();
         {
             let mut debts = lock(&self.debts);
-            if debts.len() < MAX_DEBTS || debts.contains_key(&cluster) {
+            if debts.len() < MAX_CLUSTERS || debts.contains_key(&cluster) {
                 debts.insert(cluster, mark);
             }
         }

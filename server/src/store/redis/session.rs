@@ -85,7 +85,7 @@ impl RedisSession {
         {
             let (mut table, mut state) = mirror.lock();
             (table.backed, table.partial, table.absence) = (true, true, Absence::Certain);
-            if mirror.store.owes(cluster) {
+            if mirror.store.suspects(cluster, access) {
                 state.trust.iter_mut().for_each(Trust::renounce);
             }
         }
@@ -204,7 +204,7 @@ impl Mirror {
                 let check = now >= next_check;
                 let round = self.write_round(check).await;
                 failed = round.failed;
-                if failed || (round.fault && !round.rival && !check) {
+                if round.fault && !round.rival && !check {
                     // What befell one shard may have befallen all.
                     next_check = now;
                 } else if check {
