@@ -1,6 +1,8 @@
 //! The `refreshd` command. Each subcommand is a module with `Args` and `run`, and starts its own runtime.
 
 mod check;
+mod proxy;
+mod proxy_secret;
 mod replay;
 mod schema;
 mod serve;
@@ -29,6 +31,8 @@ struct Cli {
 #[allow(clippy::large_enum_variant, reason = "only one is ever made")]
 enum Command {
     Serve(serve::Args),
+    Proxy(proxy::Args),
+    ProxySecret(proxy_secret::Args),
     Replay(replay::Args),
     Check(check::Args),
     /// Print the JSON Schema of a rules file, for editors
@@ -42,6 +46,8 @@ enum Command {
 fn run(cli: Cli) -> anyhow::Result<()> {
     match cli.command {
         Command::Serve(args) => serve::run(args),
+        Command::Proxy(args) => proxy::run(args),
+        Command::ProxySecret(args) => proxy_secret::run(args),
         Command::Replay(args) => replay::run(args),
         Command::Check(args) => check::run(args),
         Command::Schema => schema::run(),

@@ -8,7 +8,7 @@ use refreshd_proto::{
     v1::{Attribution, Delta},
 };
 
-use crate::{AppLevel, Decision, DeltaType, Level, Object, Reason, Refresh, Verdict, secret};
+use crate::{AppLevel, Decision, DeltaType, Filter, Level, Object, Reason, Refresh, Verdict, secret};
 
 /// One watch event, with whatever the caller already knows about it.
 #[derive(Clone, Debug)]
@@ -63,6 +63,12 @@ impl Event {
     /// Gives the new version's apps. An empty list says that it has none.
     pub fn with_new_apps(mut self, apps: Vec<AppLevel>) -> Self {
         self.delta.new_apps = Some(Attribution { apps });
+        self
+    }
+
+    /// Asks what a proxy should do to the event, which the decision's `fate` then says.
+    pub fn with_filter(mut self, filter: Filter) -> Self {
+        self.delta.set_filter(filter);
         self
     }
 

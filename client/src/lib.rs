@@ -29,7 +29,7 @@ pub use event::Event;
 pub use object::{Identity, Object};
 pub use options::Options;
 pub use refreshd_proto::v1::{
-    AppLevel, Cluster, Decision, DeltaType, GroupKind, Level, Reason, Refresh, Role, Verdict,
+    AppLevel, Cluster, Decision, DeltaType, Fate, Filter, GroupKind, Level, Reason, Refresh, Role, Verdict,
 };
 pub use refresher::{Fallback, Handler, Mode, Refresher};
 pub use stream::{Answers, Sender};

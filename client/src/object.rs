@@ -69,9 +69,14 @@ impl Object {
         &self.json
     }
 
+    /// `apiVersion`.
+    pub fn api_version(&self) -> Cow<'_, str> {
+        self.field(|fields| &fields.api_version)
+    }
+
     /// The API group; empty for the core group.
     pub fn group(&self) -> Cow<'_, str> {
-        match self.field(|fields| &fields.api_version) {
+        match self.api_version() {
             Cow::Borrowed(version) => version.split_once('/').unwrap_or_default().0.into(),
             Cow::Owned(version) => version.split_once('/').unwrap_or_default().0.to_owned().into(),
         }

@@ -38,6 +38,31 @@ pub struct Delta<'a> {
     pub old_apps: Option<Claims<'a>>,
     /// The new version's apps.
     pub new_apps: Option<Claims<'a>>,
+    /// Given by a proxy, to ask for a [`Fate`].
+    pub filter: Option<Filter>,
+}
+
+/// What a proxy could do to an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Filter {
+    /// Hide its object.
+    Hide,
+    /// That, or leave Argo CD with the previous version, which was neither hidden nor [`Fate::Managed`].
+    HideOrWithhold,
+}
+
+/// What a proxy should do to an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Fate {
+    /// Pass it.
+    Pass,
+    /// Argo CD may compare this version with Git. Pass it, and the object's next event too.
+    Managed,
+    /// Argo CD can do with the previous version.
+    Withhold,
+    /// Argo CD should not know of this version.
+    Hide,
 }
 
 /// The apps that a caller gives for a version, with the level of each.
@@ -145,13 +170,15 @@ pub struct Decision<'p> {
     pub rules: SmallVec<[&'p Rule; 6]>,
     /// The owners through which a child reaches its root, nearest first.
     pub owners: SmallVec<[ObjectKey; 2]>,
+    /// Set if the delta has a filter.
+    pub fate: Option<Fate>,
 }
 
 impl Decision<'_> {
     /// A decision that names no app.
     pub fn new(reason: Reason) -> Self {
-        let (apps, rules, owners) = Default::default();
-        Self { reason, role: None, apps, rediscover: false, incomplete: false, health: None, rules, owners }
+        let (apps, rules, owners, fate) = Default::default();
+        Self { reason, role: None, apps, rediscover: false, incomplete: false, health: None, rules, owners, fate }
     }
 }
 

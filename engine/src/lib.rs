@@ -23,7 +23,8 @@ pub mod tracking;
 pub mod tree_data;
 
 pub use self::{
-    decision::{Change, Claims, Decision, Delta, Level, Outcome, Reason, Refresh, Role},
+    decide::must_be_shown,
+    decision::{Change, Claims, Decision, Delta, Fate, Filter, Level, Outcome, Reason, Refresh, Role},
     object::{Object, ObjectKey, Unreadable},
     pace::{DEFAULT_MAX_DELAY_MS, Pacer},
     policy::{Cluster, Policy},

@@ -48,6 +48,8 @@ pub struct Rule {
     pub name: SmolStr,
     /// Where it was written.
     pub origin: Origin,
+    /// It is an `exclude` rule of refreshd's own. What argocd-cm excludes, Argo CD leaves out by itself.
+    pub(crate) hides: bool,
     matcher: Matcher,
     except: Option<Matcher>,
     action: Action,
@@ -71,7 +73,7 @@ impl Rule {
     pub fn new(name: SmolStr, origin: Origin, matcher: Matcher, except: Option<Matcher>, action: Action) -> Self {
         let action_digest = digest::of(&action);
         let digest = digest::of(&(&matcher, &except, action_digest));
-        Self { name, origin, matcher, except, action, digest, action_digest }
+        Self { name, origin, hides: false, matcher, except, action, digest, action_digest }
     }
 
     /// What it selects.

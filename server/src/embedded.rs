@@ -42,7 +42,12 @@ impl Embedded {
 
     /// Serves any service.
     pub async fn serve(service: Service) -> io::Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        Self::serve_on(service, 0).await
+    }
+
+    /// Likewise on this port, unless it is 0.
+    pub async fn serve_on(service: Service, port: u16) -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
         let address = listener.local_addr()?;
         tokio::spawn(service.clone().serve(listener));
         Ok(Self { service, address })

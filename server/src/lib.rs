@@ -14,7 +14,7 @@ mod embedded;
 mod grpc;
 pub mod history;
 pub mod kubernetes;
-mod listener;
+pub mod listener;
 mod meter;
 pub mod observe;
 mod options;
@@ -39,6 +39,6 @@ pub use self::{
 };
 
 /// Locks data that stays usable after a panic, so that one batch cannot stop the others.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -9,7 +9,7 @@ use tokio::net::{TcpListener, TcpStream};
 const RETRY_AFTER: Duration = Duration::from_millis(200);
 
 /// The listener's connections, without end, set to send small replies at once.
-pub(crate) fn connections(listener: TcpListener) -> impl Stream<Item = TcpStream> {
+pub fn connections(listener: TcpListener) -> impl Stream<Item = TcpStream> {
     futures::stream::unfold(listener, |listener| async {
         loop {
             match listener.accept().await {

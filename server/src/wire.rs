@@ -2,7 +2,7 @@
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use refreshd_engine::{Change, Claims, Decision, Delta, Level, Policy, Reason, Refresh, Role};
+use refreshd_engine::{Change, Claims, Decision, Delta, Fate, Filter, Level, Policy, Reason, Refresh, Role};
 use refreshd_proto::{MAX_MESSAGE_BYTES, v1};
 use smol_str::SmolStr;
 
@@ -31,6 +31,11 @@ pub(crate) fn delta(change: Change, delta: &v1::Delta) -> Delta<'_> {
         health: delta.health.as_deref(),
         old_apps: delta.old_apps.as_ref().map(claims),
         new_apps: delta.new_apps.as_ref().map(claims),
+        filter: match delta.filter() {
+            v1::Filter::Unspecified => None,
+            v1::Filter::Hide => Some(Filter::Hide),
+            v1::Filter::HideOrWithhold => Some(Filter::HideOrWithhold),
+        },
     }
 }
 
@@ -63,7 +68,14 @@ pub fn ascii_json(json: String) -> String {
 
 /// A decision as the API gives it.
 pub fn decision(decided: &Decided<'_>) -> v1::Decision {
-    let Decision { reason, role, apps, rediscover, incomplete, health, .. } = &decided.decision;
+    let Decision { reason, role, apps, rediscover, incomplete, health, fate, .. } = &decided.decision;
+    let fate = match fate {
+        None => v1::Fate::Unspecified,
+        Some(Fate::Pass) => v1::Fate::Pass,
+        Some(Fate::Managed) => v1::Fate::Managed,
+        Some(Fate::Withhold) => v1::Fate::Withhold,
+        Some(Fate::Hide) => v1::Fate::Hide,
+    };
     let role = match role {
         None => v1::Role::None,
         Some(Role::Root) => v1::Role::Root,
@@ -78,6 +90,7 @@ pub fn decision(decided: &Decided<'_>) -> v1::Decision {
         rediscover: *rediscover,
         incomplete: *incomplete,
         health: health.as_deref().map(Into::into),
+        fate: fate.into(),
     }
 }
 

@@ -7,7 +7,11 @@ pub mod redis;
 mod refreshd;
 
 use std::{
-    net::{Ipv4Addr, TcpListener, TcpStream},
+    env,
+    io::{Read, Write},
+    net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
+    path::{Path, PathBuf},
+    process::Command,
     thread,
     time::{Duration, Instant},
 };
@@ -59,4 +63,21 @@ pub fn free_port() -> u16 {
 #[track_caller]
 pub fn wait_for_port(port: u16) {
     wait_until(&format!("port {port} to open"), || TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok());
+}
+
+/// The status and the body of a plain HTTP GET.
+pub fn http_get(address: SocketAddr, path: &str) -> (u16, String) {
+    let (mut socket, mut response) = (TcpStream::connect(address).expect("the admin port is open"), String::new());
+    socket.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).expect("a request");
+    socket.read_to_string(&mut response).expect("a response");
+    (response[9..12].parse().expect("a status"), response.split_once("\r\n\r\n").expect("a body").1.into())
+}
+
+/// Builds the Go program in a folder of the repository.
+pub fn build_go(folder: &str, flags: &[&str]) -> PathBuf {
+    let binary = env::current_exe().expect("the test's path").with_file_name(folder.replace('/', "-"));
+    let mut go = Command::new("go");
+    go.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder));
+    assert!(go.arg("build").args(flags).arg("-o").arg(&binary).status().expect("go is on PATH").success());
+    binary
 }

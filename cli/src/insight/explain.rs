@@ -132,6 +132,13 @@ fn write_decision(out: &mut fmt::Formatter<'_>, decision: &PastDecision, above: 
     writeln!(out, "  {}", safe(heading.trim_end()))?;
 
     let mut line = |label: &str, text: &str| writeln!(out, "    {label:8} {}", safe(text));
+    match decision.fate.as_deref() {
+        None => {}
+        Some("pass") => line("proxy", "passed")?,
+        Some("withhold") => line("proxy", "withheld")?,
+        Some("hide") => line("proxy", "hidden")?,
+        Some(_) => line("proxy", "passed, since Argo CD may compare it with Git")?,
+    }
     if let Some(fields) = &decision.fields {
         fields.changed.iter().try_for_each(|field| line("changed", &describe_field(field)))?;
         fields.ignored.iter().try_for_each(|field| line("ignored", &describe_field(field)))?;

@@ -144,6 +144,11 @@ fn describe_coverage(coverage: &Coverage) -> String {
     if coverage.replicas > 1 {
         line += &format!(", on {} replicas", coverage.replicas);
     }
+    let Coverage { passed, withheld, hidden, .. } = *coverage;
+    if [passed, withheld, hidden] != [0; 3] {
+        let [passed, withheld, hidden] = [passed, withheld, hidden].map(HumanCount);
+        line += &format!("; by proxy, {passed} passed, {withheld} withheld and {hidden} hidden");
+    }
     line
 }
 

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use indicatif::HumanCount;
-use refreshd_proto::v1::{TopRequest, TopResponse, TopRow};
+use refreshd_proto::v1::{ProxiedRow, TopRequest, TopResponse, TopRow};
 
 use super::{Format, Source, describe_advice, describe_coverage, json};
 use crate::terminal::{
@@ -39,6 +39,7 @@ enum List {
     App,
     Manager,
     Cluster,
+    Proxy,
 }
 
 /// Runs the command.
@@ -52,6 +53,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     for (list, rows) in lists.iter().zip([objects, fields, kinds, apps, managers, clusters]) {
         rows.retain(|_| args.by.is_empty() || args.by.contains(list));
     }
+    top.proxied.retain(|_| args.by.is_empty() || args.by.contains(&List::Proxy));
     Ok(match args.format {
         Format::Table => terminal::print(Tables(&top)),
         Format::Json => terminal::print(json(&top)?),
@@ -77,6 +79,7 @@ impl Display for Tables<'_> {
         let others =
             [(&top.kinds, "KIND"), (&top.apps, "APP"), (&top.managers, "FIELD MANAGER"), (&top.clusters, "CLUSTER")];
         others.iter().try_for_each(|(rows, heading)| table(out, rows, [heading, ""], name, |_| ""))?;
+        proxied(out, &top.proxied)?;
         if top.fields.iter().chain(&top.managers).any(|row| row.estimated) {
             writeln!(out, "\n~ is scaled up from the events whose versions were compared.")?;
         }
@@ -96,6 +99,15 @@ fn table(
         let count = |count| format!("{}{}", if row.estimated { "~" } else { "" }, HumanCount(count));
         let rate = row.refreshes_per_minute.map_or("-".into(), |rate| format!("{rate:.1}"));
         table.row([&count(row.refreshes), &rate, &count(row.events), &name(row), &detail(row)]);
+    }
+    if table.is_empty() { Ok(()) } else { write!(out, "\n{table}") }
+}
+
+fn proxied(out: &mut fmt::Formatter<'_>, rows: &[ProxiedRow]) -> fmt::Result {
+    let mut table =
+        Table::new([Right("PASSED"), Right("WITHHELD"), Right("HIDDEN"), Left("BY PROXY"), Left("CLUSTER")]);
+    for ProxiedRow { name, cluster, passed, withheld, hidden } in rows {
+        table.row([&HumanCount(*passed), &HumanCount(*withheld), &HumanCount(*hidden), name, cluster]);
     }
     if table.is_empty() { Ok(()) } else { write!(out, "\n{table}") }
 }

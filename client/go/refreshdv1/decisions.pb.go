@@ -28,6 +28,119 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// What a proxy between Argo CD and an API server could do to an event.
+type Filter int32
+
+const (
+	// The caller is no proxy.
+	Filter_FILTER_UNSPECIFIED Filter = 0
+	Filter_FILTER_HIDE        Filter = 1
+	// Argo CD has the previous version or its like, and that version's fate was PASS or WITHHOLD.
+	Filter_FILTER_HIDE_OR_WITHHOLD Filter = 2
+)
+
+// Enum value maps for Filter.
+var (
+	Filter_name = map[int32]string{
+		0: "FILTER_UNSPECIFIED",
+		1: "FILTER_HIDE",
+		2: "FILTER_HIDE_OR_WITHHOLD",
+	}
+	Filter_value = map[string]int32{
+		"FILTER_UNSPECIFIED":      0,
+		"FILTER_HIDE":             1,
+		"FILTER_HIDE_OR_WITHHOLD": 2,
+	}
+)
+
+func (x Filter) Enum() *Filter {
+	p := new(Filter)
+	*p = x
+	return p
+}
+
+func (x Filter) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Filter) Descriptor() protoreflect.EnumDescriptor {
+	return file_refreshd_v1_decisions_proto_enumTypes[0].Descriptor()
+}
+
+func (Filter) Type() protoreflect.EnumType {
+	return &file_refreshd_v1_decisions_proto_enumTypes[0]
+}
+
+func (x Filter) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Filter.Descriptor instead.
+func (Filter) EnumDescriptor() ([]byte, []int) {
+	return file_refreshd_v1_decisions_proto_rawDescGZIP(), []int{0}
+}
+
+// What a proxy should do to an event. It leaves Argo CD's cache stale, so a skip is not enough.
+type Fate int32
+
+const (
+	// No fate was asked for, or the object cannot be read. This, and any value that you do not know,
+	// means FATE_MANAGED.
+	Fate_FATE_UNSPECIFIED Fate = 0
+	Fate_FATE_PASS        Fate = 1
+	// Argo CD may compare this version with Git. Pass it, and the object's next event too.
+	Fate_FATE_MANAGED Fate = 2
+	// Argo CD can do with the previous version.
+	Fate_FATE_WITHHOLD Fate = 3
+	// An `exclude` rule selects this version, and Argo CD should not know of it.
+	Fate_FATE_HIDE Fate = 4
+)
+
+// Enum value maps for Fate.
+var (
+	Fate_name = map[int32]string{
+		0: "FATE_UNSPECIFIED",
+		1: "FATE_PASS",
+		2: "FATE_MANAGED",
+		3: "FATE_WITHHOLD",
+		4: "FATE_HIDE",
+	}
+	Fate_value = map[string]int32{
+		"FATE_UNSPECIFIED": 0,
+		"FATE_PASS":        1,
+		"FATE_MANAGED":     2,
+		"FATE_WITHHOLD":    3,
+		"FATE_HIDE":        4,
+	}
+)
+
+func (x Fate) Enum() *Fate {
+	p := new(Fate)
+	*p = x
+	return p
+}
+
+func (x Fate) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Fate) Descriptor() protoreflect.EnumDescriptor {
+	return file_refreshd_v1_decisions_proto_enumTypes[1].Descriptor()
+}
+
+func (Fate) Type() protoreflect.EnumType {
+	return &file_refreshd_v1_decisions_proto_enumTypes[1]
+}
+
+func (x Fate) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Fate.Descriptor instead.
+func (Fate) EnumDescriptor() ([]byte, []int) {
+	return file_refreshd_v1_decisions_proto_rawDescGZIP(), []int{1}
+}
+
 type DeltaType int32
 
 const (
@@ -71,11 +184,11 @@ func (x DeltaType) String() string {
 }
 
 func (DeltaType) Descriptor() protoreflect.EnumDescriptor {
-	return file_refreshd_v1_decisions_proto_enumTypes[0].Descriptor()
+	return file_refreshd_v1_decisions_proto_enumTypes[2].Descriptor()
 }
 
 func (DeltaType) Type() protoreflect.EnumType {
-	return &file_refreshd_v1_decisions_proto_enumTypes[0]
+	return &file_refreshd_v1_decisions_proto_enumTypes[2]
 }
 
 func (x DeltaType) Number() protoreflect.EnumNumber {
@@ -84,7 +197,7 @@ func (x DeltaType) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use DeltaType.Descriptor instead.
 func (DeltaType) EnumDescriptor() ([]byte, []int) {
-	return file_refreshd_v1_decisions_proto_rawDescGZIP(), []int{0}
+	return file_refreshd_v1_decisions_proto_rawDescGZIP(), []int{2}
 }
 
 // How much of an Application to refresh.
@@ -124,11 +237,11 @@ func (x Level) String() string {
 }
 
 func (Level) Descriptor() protoreflect.EnumDescriptor {
-	return file_refreshd_v1_decisions_proto_enumTypes[1].Descriptor()
+	return file_refreshd_v1_decisions_proto_enumTypes[3].Descriptor()
 }
 
 func (Level) Type() protoreflect.EnumType {
-	return &file_refreshd_v1_decisions_proto_enumTypes[1]
+	return &file_refreshd_v1_decisions_proto_enumTypes[3]
 }
 
 func (x Level) Number() protoreflect.EnumNumber {
@@ -137,7 +250,7 @@ func (x Level) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Level.Descriptor instead.
 func (Level) EnumDescriptor() ([]byte, []int) {
-	return file_refreshd_v1_decisions_proto_rawDescGZIP(), []int{1}
+	return file_refreshd_v1_decisions_proto_rawDescGZIP(), []int{3}
 }
 
 type Verdict int32
@@ -174,11 +287,11 @@ func (x Verdict) String() string {
 }
 
 func (Verdict) Descriptor() protoreflect.EnumDescriptor {
-	return file_refreshd_v1_decisions_proto_enumTypes[2].Descriptor()
+	return file_refreshd_v1_decisions_proto_enumTypes[4].Descriptor()
 }
 
 func (Verdict) Type() protoreflect.EnumType {
-	return &file_refreshd_v1_decisions_proto_enumTypes[2]
+	return &file_refreshd_v1_decisions_proto_enumTypes[4]
 }
 
 func (x Verdict) Number() protoreflect.EnumNumber {
@@ -187,7 +300,7 @@ func (x Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Verdict.Descriptor instead.
 func (Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_refreshd_v1_decisions_proto_rawDescGZIP(), []int{2}
+	return file_refreshd_v1_decisions_proto_rawDescGZIP(), []int{4}
 }
 
 // Why. This is for people and metrics: act on the verdict alone. More reasons may be added.
@@ -328,11 +441,11 @@ func (x Reason) String() string {
 }
 
 func (Reason) Descriptor() protoreflect.EnumDescriptor {
-	return file_refreshd_v1_decisions_proto_enumTypes[3].Descriptor()
+	return file_refreshd_v1_decisions_proto_enumTypes[5].Descriptor()
 }
 
 func (Reason) Type() protoreflect.EnumType {
-	return &file_refreshd_v1_decisions_proto_enumTypes[3]
+	return &file_refreshd_v1_decisions_proto_enumTypes[5]
 }
 
 func (x Reason) Number() protoreflect.EnumNumber {
@@ -341,7 +454,7 @@ func (x Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Reason.Descriptor instead.
 func (Reason) EnumDescriptor() ([]byte, []int) {
-	return file_refreshd_v1_decisions_proto_rawDescGZIP(), []int{3}
+	return file_refreshd_v1_decisions_proto_rawDescGZIP(), []int{5}
 }
 
 // What the object is to its apps.
@@ -384,11 +497,11 @@ func (x Role) String() string {
 }
 
 func (Role) Descriptor() protoreflect.EnumDescriptor {
-	return file_refreshd_v1_decisions_proto_enumTypes[4].Descriptor()
+	return file_refreshd_v1_decisions_proto_enumTypes[6].Descriptor()
 }
 
 func (Role) Type() protoreflect.EnumType {
-	return &file_refreshd_v1_decisions_proto_enumTypes[4]
+	return &file_refreshd_v1_decisions_proto_enumTypes[6]
 }
 
 func (x Role) Number() protoreflect.EnumNumber {
@@ -397,7 +510,7 @@ func (x Role) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Role.Descriptor instead.
 func (Role) EnumDescriptor() ([]byte, []int) {
-	return file_refreshd_v1_decisions_proto_rawDescGZIP(), []int{4}
+	return file_refreshd_v1_decisions_proto_rawDescGZIP(), []int{6}
 }
 
 // A cluster as Argo CD knows it. One field is enough. Records are kept under the URL, else the name.
@@ -741,8 +854,10 @@ type Delta struct {
 	Health *string `protobuf:"bytes,5,opt,name=health,proto3,oneof" json:"health,omitempty"`
 	// The apps of the old and the new version. An empty list says that the version belongs to no
 	// app, which leaves it an orphan; leave it unset to have the service work them out.
-	OldApps       *Attribution `protobuf:"bytes,6,opt,name=old_apps,json=oldApps,proto3" json:"old_apps,omitempty"`
-	NewApps       *Attribution `protobuf:"bytes,7,opt,name=new_apps,json=newApps,proto3" json:"new_apps,omitempty"`
+	OldApps *Attribution `protobuf:"bytes,6,opt,name=old_apps,json=oldApps,proto3" json:"old_apps,omitempty"`
+	NewApps *Attribution `protobuf:"bytes,7,opt,name=new_apps,json=newApps,proto3" json:"new_apps,omitempty"`
+	// For a proxy, which asks for a `fate` by setting it.
+	Filter        Filter `protobuf:"varint,8,opt,name=filter,proto3,enum=refreshd.v1.Filter" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -824,6 +939,13 @@ func (x *Delta) GetNewApps() *Attribution {
 		return x.NewApps
 	}
 	return nil
+}
+
+func (x *Delta) GetFilter() Filter {
+	if x != nil {
+		return x.Filter
+	}
+	return Filter_FILTER_UNSPECIFIED
 }
 
 type Attribution struct {
@@ -1009,7 +1131,9 @@ type Decision struct {
 	// A record was missing or in doubt, so `apps` is a guess. Add the apps that you know of.
 	Incomplete bool `protobuf:"varint,6,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
 	// The object's health status, where it has one that the service can name.
-	Health        *string `protobuf:"bytes,7,opt,name=health,proto3,oneof" json:"health,omitempty"`
+	Health *string `protobuf:"bytes,7,opt,name=health,proto3,oneof" json:"health,omitempty"`
+	// Set if the delta has a `filter`.
+	Fate          Fate `protobuf:"varint,8,opt,name=fate,proto3,enum=refreshd.v1.Fate" json:"fate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1091,6 +1215,13 @@ func (x *Decision) GetHealth() string {
 		return *x.Health
 	}
 	return ""
+}
+
+func (x *Decision) GetFate() Fate {
+	if x != nil {
+		return x.Fate
+	}
+	return Fate_FATE_UNSPECIFIED
 }
 
 type Refresh struct {
@@ -1337,7 +1468,7 @@ const file_refreshd_v1_decisions_proto_rawDesc = "" +
 	"\x05Batch\x12*\n" +
 	"\x06deltas\x18\x01 \x03(\v2\x12.refreshd.v1.DeltaR\x06deltas\x12\x16\n" +
 	"\x06missed\x18\x02 \x01(\x04R\x06missed\x12 \n" +
-	"\vtraceparent\x18\x03 \x01(\tR\vtraceparent\"\xaa\x02\n" +
+	"\vtraceparent\x18\x03 \x01(\tR\vtraceparent\"\xd7\x02\n" +
 	"\x05Delta\x12*\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x16.refreshd.v1.DeltaTypeR\x04type\x12\x16\n" +
 	"\x06object\x18\x02 \x01(\fR\x06object\x12)\n" +
@@ -1346,7 +1477,8 @@ const file_refreshd_v1_decisions_proto_rawDesc = "" +
 	"seenUnixMs\x12\x1b\n" +
 	"\x06health\x18\x05 \x01(\tH\x00R\x06health\x88\x01\x01\x123\n" +
 	"\bold_apps\x18\x06 \x01(\v2\x18.refreshd.v1.AttributionR\aoldApps\x123\n" +
-	"\bnew_apps\x18\a \x01(\v2\x18.refreshd.v1.AttributionR\anewAppsB\t\n" +
+	"\bnew_apps\x18\a \x01(\v2\x18.refreshd.v1.AttributionR\anewApps\x12+\n" +
+	"\x06filter\x18\b \x01(\x0e2\x13.refreshd.v1.FilterR\x06filterB\t\n" +
 	"\a_health\"8\n" +
 	"\vAttribution\x12)\n" +
 	"\x04apps\x18\x01 \x03(\v2\x15.refreshd.v1.AppLevelR\x04apps\"H\n" +
@@ -1357,7 +1489,7 @@ const file_refreshd_v1_decisions_proto_rawDesc = "" +
 	"\tdecisions\x18\x01 \x03(\v2\x15.refreshd.v1.DecisionR\tdecisions\x122\n" +
 	"\trefreshes\x18\x02 \x03(\v2\x14.refreshd.v1.RefreshR\trefreshes\x12#\n" +
 	"\rpolicy_digest\x18\x03 \x01(\tR\fpolicyDigest\x12'\n" +
-	"\x0funknown_cluster\x18\x04 \x01(\bR\x0eunknownCluster\"\xa0\x02\n" +
+	"\x0funknown_cluster\x18\x04 \x01(\bR\x0eunknownCluster\"\xc7\x02\n" +
 	"\bDecision\x12.\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x14.refreshd.v1.VerdictR\averdict\x12+\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x13.refreshd.v1.ReasonR\x06reason\x12%\n" +
@@ -1369,7 +1501,8 @@ const file_refreshd_v1_decisions_proto_rawDesc = "" +
 	"\n" +
 	"incomplete\x18\x06 \x01(\bR\n" +
 	"incomplete\x12\x1b\n" +
-	"\x06health\x18\a \x01(\tH\x00R\x06health\x88\x01\x01B\t\n" +
+	"\x06health\x18\a \x01(\tH\x00R\x06health\x88\x01\x01\x12%\n" +
+	"\x04fate\x18\b \x01(\x0e2\x11.refreshd.v1.FateR\x04fateB\t\n" +
 	"\a_health\"b\n" +
 	"\aRefresh\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
@@ -1383,7 +1516,17 @@ const file_refreshd_v1_decisions_proto_rawDesc = "" +
 	"\rpolicy_digest\x18\x02 \x01(\tR\fpolicyDigest\"5\n" +
 	"\tGroupKind\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
-	"\x04kind\x18\x02 \x01(\tR\x04kind*\x85\x01\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind*N\n" +
+	"\x06Filter\x12\x16\n" +
+	"\x12FILTER_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vFILTER_HIDE\x10\x01\x12\x1b\n" +
+	"\x17FILTER_HIDE_OR_WITHHOLD\x10\x02*_\n" +
+	"\x04Fate\x12\x14\n" +
+	"\x10FATE_UNSPECIFIED\x10\x00\x12\r\n" +
+	"\tFATE_PASS\x10\x01\x12\x10\n" +
+	"\fFATE_MANAGED\x10\x02\x12\x11\n" +
+	"\rFATE_WITHHOLD\x10\x03\x12\r\n" +
+	"\tFATE_HIDE\x10\x04*\x85\x01\n" +
 	"\tDeltaType\x12\x1a\n" +
 	"\x16DELTA_TYPE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11DELTA_TYPE_LISTED\x10\x01\x12\x14\n" +
@@ -1455,64 +1598,68 @@ func file_refreshd_v1_decisions_proto_rawDescGZIP() []byte {
 	return file_refreshd_v1_decisions_proto_rawDescData
 }
 
-var file_refreshd_v1_decisions_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_refreshd_v1_decisions_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
 var file_refreshd_v1_decisions_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_refreshd_v1_decisions_proto_goTypes = []any{
-	(DeltaType)(0),                // 0: refreshd.v1.DeltaType
-	(Level)(0),                    // 1: refreshd.v1.Level
-	(Verdict)(0),                  // 2: refreshd.v1.Verdict
-	(Reason)(0),                   // 3: refreshd.v1.Reason
-	(Role)(0),                     // 4: refreshd.v1.Role
-	(*Cluster)(nil),               // 5: refreshd.v1.Cluster
-	(*StreamRequest)(nil),         // 6: refreshd.v1.StreamRequest
-	(*StreamResponse)(nil),        // 7: refreshd.v1.StreamResponse
-	(*DecideRequest)(nil),         // 8: refreshd.v1.DecideRequest
-	(*DecideResponse)(nil),        // 9: refreshd.v1.DecideResponse
-	(*Batch)(nil),                 // 10: refreshd.v1.Batch
-	(*Delta)(nil),                 // 11: refreshd.v1.Delta
-	(*Attribution)(nil),           // 12: refreshd.v1.Attribution
-	(*AppLevel)(nil),              // 13: refreshd.v1.AppLevel
-	(*Reply)(nil),                 // 14: refreshd.v1.Reply
-	(*Decision)(nil),              // 15: refreshd.v1.Decision
-	(*Refresh)(nil),               // 16: refreshd.v1.Refresh
-	(*ExcludedKindsRequest)(nil),  // 17: refreshd.v1.ExcludedKindsRequest
-	(*ExcludedKindsResponse)(nil), // 18: refreshd.v1.ExcludedKindsResponse
-	(*GroupKind)(nil),             // 19: refreshd.v1.GroupKind
+	(Filter)(0),                   // 0: refreshd.v1.Filter
+	(Fate)(0),                     // 1: refreshd.v1.Fate
+	(DeltaType)(0),                // 2: refreshd.v1.DeltaType
+	(Level)(0),                    // 3: refreshd.v1.Level
+	(Verdict)(0),                  // 4: refreshd.v1.Verdict
+	(Reason)(0),                   // 5: refreshd.v1.Reason
+	(Role)(0),                     // 6: refreshd.v1.Role
+	(*Cluster)(nil),               // 7: refreshd.v1.Cluster
+	(*StreamRequest)(nil),         // 8: refreshd.v1.StreamRequest
+	(*StreamResponse)(nil),        // 9: refreshd.v1.StreamResponse
+	(*DecideRequest)(nil),         // 10: refreshd.v1.DecideRequest
+	(*DecideResponse)(nil),        // 11: refreshd.v1.DecideResponse
+	(*Batch)(nil),                 // 12: refreshd.v1.Batch
+	(*Delta)(nil),                 // 13: refreshd.v1.Delta
+	(*Attribution)(nil),           // 14: refreshd.v1.Attribution
+	(*AppLevel)(nil),              // 15: refreshd.v1.AppLevel
+	(*Reply)(nil),                 // 16: refreshd.v1.Reply
+	(*Decision)(nil),              // 17: refreshd.v1.Decision
+	(*Refresh)(nil),               // 18: refreshd.v1.Refresh
+	(*ExcludedKindsRequest)(nil),  // 19: refreshd.v1.ExcludedKindsRequest
+	(*ExcludedKindsResponse)(nil), // 20: refreshd.v1.ExcludedKindsResponse
+	(*GroupKind)(nil),             // 21: refreshd.v1.GroupKind
 }
 var file_refreshd_v1_decisions_proto_depIdxs = []int32{
-	5,  // 0: refreshd.v1.StreamRequest.cluster:type_name -> refreshd.v1.Cluster
-	10, // 1: refreshd.v1.StreamRequest.batch:type_name -> refreshd.v1.Batch
-	14, // 2: refreshd.v1.StreamResponse.reply:type_name -> refreshd.v1.Reply
-	5,  // 3: refreshd.v1.DecideRequest.cluster:type_name -> refreshd.v1.Cluster
-	10, // 4: refreshd.v1.DecideRequest.batch:type_name -> refreshd.v1.Batch
-	14, // 5: refreshd.v1.DecideResponse.reply:type_name -> refreshd.v1.Reply
-	11, // 6: refreshd.v1.Batch.deltas:type_name -> refreshd.v1.Delta
-	0,  // 7: refreshd.v1.Delta.type:type_name -> refreshd.v1.DeltaType
-	12, // 8: refreshd.v1.Delta.old_apps:type_name -> refreshd.v1.Attribution
-	12, // 9: refreshd.v1.Delta.new_apps:type_name -> refreshd.v1.Attribution
-	13, // 10: refreshd.v1.Attribution.apps:type_name -> refreshd.v1.AppLevel
-	1,  // 11: refreshd.v1.AppLevel.level:type_name -> refreshd.v1.Level
-	15, // 12: refreshd.v1.Reply.decisions:type_name -> refreshd.v1.Decision
-	16, // 13: refreshd.v1.Reply.refreshes:type_name -> refreshd.v1.Refresh
-	2,  // 14: refreshd.v1.Decision.verdict:type_name -> refreshd.v1.Verdict
-	3,  // 15: refreshd.v1.Decision.reason:type_name -> refreshd.v1.Reason
-	4,  // 16: refreshd.v1.Decision.role:type_name -> refreshd.v1.Role
-	16, // 17: refreshd.v1.Decision.apps:type_name -> refreshd.v1.Refresh
-	1,  // 18: refreshd.v1.Refresh.level:type_name -> refreshd.v1.Level
-	5,  // 19: refreshd.v1.ExcludedKindsRequest.cluster:type_name -> refreshd.v1.Cluster
-	19, // 20: refreshd.v1.ExcludedKindsRequest.kinds:type_name -> refreshd.v1.GroupKind
-	19, // 21: refreshd.v1.ExcludedKindsResponse.kinds:type_name -> refreshd.v1.GroupKind
-	6,  // 22: refreshd.v1.DecisionService.Stream:input_type -> refreshd.v1.StreamRequest
-	8,  // 23: refreshd.v1.DecisionService.Decide:input_type -> refreshd.v1.DecideRequest
-	17, // 24: refreshd.v1.DecisionService.ExcludedKinds:input_type -> refreshd.v1.ExcludedKindsRequest
-	7,  // 25: refreshd.v1.DecisionService.Stream:output_type -> refreshd.v1.StreamResponse
-	9,  // 26: refreshd.v1.DecisionService.Decide:output_type -> refreshd.v1.DecideResponse
-	18, // 27: refreshd.v1.DecisionService.ExcludedKinds:output_type -> refreshd.v1.ExcludedKindsResponse
-	25, // [25:28] is the sub-list for method output_type
-	22, // [22:25] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	7,  // 0: refreshd.v1.StreamRequest.cluster:type_name -> refreshd.v1.Cluster
+	12, // 1: refreshd.v1.StreamRequest.batch:type_name -> refreshd.v1.Batch
+	16, // 2: refreshd.v1.StreamResponse.reply:type_name -> refreshd.v1.Reply
+	7,  // 3: refreshd.v1.DecideRequest.cluster:type_name -> refreshd.v1.Cluster
+	12, // 4: refreshd.v1.DecideRequest.batch:type_name -> refreshd.v1.Batch
+	16, // 5: refreshd.v1.DecideResponse.reply:type_name -> refreshd.v1.Reply
+	13, // 6: refreshd.v1.Batch.deltas:type_name -> refreshd.v1.Delta
+	2,  // 7: refreshd.v1.Delta.type:type_name -> refreshd.v1.DeltaType
+	14, // 8: refreshd.v1.Delta.old_apps:type_name -> refreshd.v1.Attribution
+	14, // 9: refreshd.v1.Delta.new_apps:type_name -> refreshd.v1.Attribution
+	0,  // 10: refreshd.v1.Delta.filter:type_name -> refreshd.v1.Filter
+	15, // 11: refreshd.v1.Attribution.apps:type_name -> refreshd.v1.AppLevel
+	3,  // 12: refreshd.v1.AppLevel.level:type_name -> refreshd.v1.Level
+	17, // 13: refreshd.v1.Reply.decisions:type_name -> refreshd.v1.Decision
+	18, // 14: refreshd.v1.Reply.refreshes:type_name -> refreshd.v1.Refresh
+	4,  // 15: refreshd.v1.Decision.verdict:type_name -> refreshd.v1.Verdict
+	5,  // 16: refreshd.v1.Decision.reason:type_name -> refreshd.v1.Reason
+	6,  // 17: refreshd.v1.Decision.role:type_name -> refreshd.v1.Role
+	18, // 18: refreshd.v1.Decision.apps:type_name -> refreshd.v1.Refresh
+	1,  // 19: refreshd.v1.Decision.fate:type_name -> refreshd.v1.Fate
+	3,  // 20: refreshd.v1.Refresh.level:type_name -> refreshd.v1.Level
+	7,  // 21: refreshd.v1.ExcludedKindsRequest.cluster:type_name -> refreshd.v1.Cluster
+	21, // 22: refreshd.v1.ExcludedKindsRequest.kinds:type_name -> refreshd.v1.GroupKind
+	21, // 23: refreshd.v1.ExcludedKindsResponse.kinds:type_name -> refreshd.v1.GroupKind
+	8,  // 24: refreshd.v1.DecisionService.Stream:input_type -> refreshd.v1.StreamRequest
+	10, // 25: refreshd.v1.DecisionService.Decide:input_type -> refreshd.v1.DecideRequest
+	19, // 26: refreshd.v1.DecisionService.ExcludedKinds:input_type -> refreshd.v1.ExcludedKindsRequest
+	9,  // 27: refreshd.v1.DecisionService.Stream:output_type -> refreshd.v1.StreamResponse
+	11, // 28: refreshd.v1.DecisionService.Decide:output_type -> refreshd.v1.DecideResponse
+	20, // 29: refreshd.v1.DecisionService.ExcludedKinds:output_type -> refreshd.v1.ExcludedKindsResponse
+	27, // [27:30] is the sub-list for method output_type
+	24, // [24:27] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_refreshd_v1_decisions_proto_init() }
@@ -1527,7 +1674,7 @@ func file_refreshd_v1_decisions_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_refreshd_v1_decisions_proto_rawDesc), len(file_refreshd_v1_decisions_proto_rawDesc)),
-			NumEnums:      5,
+			NumEnums:      7,
 			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,

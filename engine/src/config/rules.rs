@@ -170,7 +170,9 @@ impl WrittenRule {
         if self.ignore.is_none() && except.is_none() {
             lint::everything(&matcher, self.name.line, report);
         }
-        Some(Rule::new(self.name.value.clone(), report.origin(self.name.line), matcher, except, action))
+        let mut rule = Rule::new(self.name.value.clone(), report.origin(self.name.line), matcher, except, action);
+        rule.hides = matches!(rule.action(), Action::Exclude);
+        Some(rule)
     }
 }
 

@@ -120,6 +120,12 @@ impl<'p> Examiner<'_, 'p> {
         treatment(&rules, muted)
     }
 
+    /// Whether an `exclude` rule of refreshd's own selects the object for the viewer.
+    pub(super) fn hides(&self, object: &Object<'_>, viewer: &Viewer<'p>, role: Role) -> bool {
+        let rules = self.select(object, viewer, role, |rule, excepted| rule.metadata_selects(object, excepted));
+        rules.iter().any(|rule| rule.hides)
+    }
+
     /// The rules that select the object for the viewer. `by_metadata` settles those that read labels or annotations.
     fn select(
         &self,

@@ -8,15 +8,18 @@
 mod audience;
 mod compare;
 mod examine;
+mod fate;
 mod outline;
 mod owners;
 
 use smol_str::SmolStr;
 
+pub use self::fate::must_be_shown;
 use self::{
     audience::{Audience, Census, Side, Viewer},
     compare::Comparison,
     examine::Examiner,
+    fate::is_noise,
     outline::digest_of,
 };
 use crate::{
@@ -76,6 +79,7 @@ impl<'p> Cluster<'p> {
         decision.rules.extend(exclusion.flatten());
         // Discovery follows CRDs and APIServices even where they may refresh no app.
         if exclusion.is_some() && !kind.defines_api {
+            decision.fate = delta.filter.map(|_| self.fate(&kind, object, false));
             return Outcome { decision, record: None };
         }
 
@@ -118,6 +122,7 @@ impl<'p> Cluster<'p> {
         decision.incomplete = audience.incomplete && decision.reason != Reason::Excluded;
         (decision.role, decision.owners) = (audience.role, audience.owners);
         decision.rules.append(&mut examiner.applied);
+        decision.fate = delta.filter.map(|filter| self.fate(&kind, object, is_noise(filter, &decision, &past, &new)));
         if past.step == Step::Deleted {
             new = tombstone(past.stored.unwrap_or(&new), &new.app);
         }

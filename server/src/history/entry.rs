@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, fmt, ops::AddAssign};
 
 use refreshd_engine::{
-    Change, Level, Object, Reason, Role,
+    Change, Fate, Level, Object, Reason, Role,
     diff::{Diff, IgnoredChange, Step},
 };
 use serde::{Deserialize, Serialize};
@@ -96,12 +96,28 @@ pub(super) struct Counts {
     /// Requests: an event counts once for each of its apps.
     pub refreshes: u64,
     pub events: u64,
+    /// Of the events that a proxy asked about: how many it was to pass, withhold and hide.
+    pub fates: [u64; 3],
+}
+
+impl Counts {
+    /// Of one event.
+    pub fn of(refreshes: u64, fate: Option<Fate>) -> Self {
+        let fates = match fate {
+            None => [0, 0, 0],
+            Some(Fate::Pass | Fate::Managed) => [1, 0, 0],
+            Some(Fate::Withhold) => [0, 1, 0],
+            Some(Fate::Hide) => [0, 0, 1],
+        };
+        Self { refreshes, events: 1, fates }
+    }
 }
 
 impl AddAssign for Counts {
     fn add_assign(&mut self, other: Self) {
         self.refreshes = self.refreshes.saturating_add(other.refreshes);
         self.events = self.events.saturating_add(other.events);
+        self.fates = std::array::from_fn(|fate| self.fates[fate].saturating_add(other.fates[fate]));
     }
 }
 
@@ -116,6 +132,8 @@ pub(super) struct Setting {
     pub rules: Vec<(SmolStr, SmolStr)>,
     /// What changed was the stand-in for health.
     pub stand_in: bool,
+    /// What a proxy was to do.
+    pub fate: Option<Fate>,
 }
 
 impl Setting {

@@ -84,6 +84,7 @@ fn story(found: &Found<'_>) -> v1::ObjectStory {
             owners: setting.owners.iter().map(|owner| found.place.reference(owner)).collect(),
             rules: setting.rules.into_iter().map(rule).collect(),
             fields: found.log.diffs.get(&outcome.diff).map(field_changes),
+            fate: setting.fate.map(word),
         }
     };
     v1::ObjectStory {

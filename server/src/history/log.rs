@@ -76,7 +76,8 @@ impl Rest {
         let (kinds, apps);
         (self.kinds, kinds) =
             greatest(self.kinds.drain(), budget / 3, |(_, (kind, counts))| (*counts, kind_bytes(kind)));
-        let weigh = |(app, refreshes): &(SmolStr, u64)| (Counts { refreshes: *refreshes, events: 0 }, app_bytes(app));
+        let weigh =
+            |(app, refreshes): &(SmolStr, u64)| (Counts { refreshes: *refreshes, ..Counts::default() }, app_bytes(app));
         (self.apps, apps) = greatest(self.apps.drain(), budget / 3 * 2, weigh);
         kinds + apps
     }

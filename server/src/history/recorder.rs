@@ -82,7 +82,7 @@ impl Recorder {
             log.since_ms = terms.now_ms;
         }
         let refreshes = if decision.reason.refreshes() { decision.apps.len().max(1) as u64 } else { 0 };
-        let counts = if change == Change::Listed { Counts::default() } else { Counts { refreshes, events: 1 } };
+        let counts = if change == Change::Listed { Counts::default() } else { Counts::of(refreshes, decision.fate) };
         log.total += counts;
 
         let key = object.key.0;
@@ -168,7 +168,8 @@ fn is_by_stand_in(decision: &Decision<'_>) -> bool {
 
 fn setting_id(decision: &Decision<'_>) -> Id {
     let mut hasher = FixedState::default().build_hasher();
-    (decision.role, is_by_stand_in(decision), &decision.owners[..], decision.apps.len()).hash(&mut hasher);
+    (decision.role, decision.fate, is_by_stand_in(decision), &decision.owners[..], decision.apps.len())
+        .hash(&mut hasher);
     decision.apps.iter().for_each(|app| (&app.app, app.level).hash(&mut hasher));
     decision.rules.iter().for_each(|rule| (&rule.name, &rule.origin).hash(&mut hasher));
     hasher.finish()
@@ -181,5 +182,6 @@ fn setting(decision: &Decision<'_>, owners: Vec<Name>) -> Setting {
         owners,
         rules: decision.rules.iter().map(|rule| (clip(&rule.name), clip(&rule.origin.to_string()))).collect(),
         stand_in: is_by_stand_in(decision),
+        fate: decision.fate,
     }
 }

@@ -81,6 +81,7 @@ impl Summary {
         let mut total = Counts::default();
         self.clusters(cluster).for_each(|(_, log)| total += log.total);
         let since = self.clusters(cluster).map(|(_, log)| log.since_ms).filter(|since| *since != 0).min();
+        let [passed, withheld, hidden] = total.fates;
         v1::Coverage {
             since_unix_ms: since.unwrap_or(self.until_ms),
             until_unix_ms: self.until_ms,
@@ -88,6 +89,9 @@ impl Summary {
             refreshes: total.refreshes,
             replicas: self.replicas,
             partial: self.partial,
+            passed,
+            withheld,
+            hidden,
         }
     }
 }

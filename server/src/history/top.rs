@@ -1,6 +1,7 @@
 //! The noisiest objects, kinds, apps, fields, field managers and clusters.
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     hash::Hash,
 };
@@ -75,7 +76,7 @@ impl Summary {
         let (mut objects, mut kinds, mut apps) = (Ranking::new(), Ranking::new(), Ranking::new());
         let (mut fields, mut managers, mut clusters) = (Ranking::new(), Ranking::new(), Ranking::new());
         let (mut advice, mut main_causes) = (Advice::default(), HashMap::default());
-        let each_refreshed = |count| Counts { refreshes: count, events: count };
+        let each_refreshed = |count| Counts { refreshes: count, events: count, ..Counts::default() };
         for (place, log) in self.clusters(&request.cluster) {
             clusters.add(place.label(), log.total);
             log.rest.kinds.values().for_each(|(kind, counts)| kinds.add(kind, *counts));
@@ -119,7 +120,21 @@ impl Summary {
             managers: managers.rows(limit, minutes, named),
             clusters: clusters.rows(limit, minutes, named),
             advice: advice.finish(limit),
+            proxied: self.proxied(&request.cluster, limit),
         }
+    }
+
+    /// A proxy passes more than refreshes, so this ranks by what Argo CD got.
+    fn proxied(&self, cluster: &str, limit: usize) -> Vec<v1::ProxiedRow> {
+        let entries =
+            self.clusters(cluster).flat_map(|(place, log)| log.objects.values().map(move |entry| (place, entry)));
+        let mut entries: Vec<_> = entries.filter(|(_, entry)| entry.counts.fates != [0; 3]).collect();
+        entries.sort_unstable_by_key(|(place, entry)| (Reverse(entry.counts.fates), *place, &entry.name));
+        let rows = entries.into_iter().take(limit).map(|(place, entry)| {
+            let [passed, withheld, hidden] = entry.counts.fates;
+            v1::ProxiedRow { name: entry.name.to_string(), cluster: place.label().into(), passed, withheld, hidden }
+        });
+        rows.collect()
     }
 }
 

@@ -3,6 +3,7 @@
 mod discovery;
 mod feed;
 pub mod frames;
+pub mod trust;
 pub mod wire;
 
 use std::{error::Error as _, fmt, time::Duration};

@@ -24,6 +24,7 @@ pub use self::{
     caller::Caller,
     connection::{Connection, Peer},
     layer::Guard,
+    tls::provider,
 };
 use self::{
     identities::{Identities, IdentitiesFile},

@@ -103,8 +103,9 @@ impl Reload for TlsFiles {
     }
 }
 
+/// The cryptography behind every TLS connection.
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but every other TLS client here is built on it")]
-fn provider() -> Arc<CryptoProvider> {
+pub fn provider() -> Arc<CryptoProvider> {
     rustls::crypto::ring::default_provider().into()
 }
 

@@ -17,11 +17,13 @@ use opentelemetry::{
 /// What a refusal can be for.
 const REFUSALS: [&str; 5] = ["tls", "unauthenticated", "permission_denied", "limit", "invalid"];
 
-pub(crate) fn meter() -> Meter {
+/// Where every instrument is made.
+pub fn meter() -> Meter {
     global::meter("refreshd")
 }
 
-pub(super) fn counter(name: &'static str, description: &'static str) -> Counter<u64> {
+/// A new counter.
+pub fn counter(name: &'static str, description: &'static str) -> Counter<u64> {
     meter().u64_counter(name).with_description(description).build()
 }
 
@@ -79,7 +81,7 @@ pub(super) static REFUSED: LazyLock<Counter<u64>> = LazyLock::new(|| {
 });
 
 /// Counts a refusal, and logs at most one a second for each reason, so that a stranger cannot flood the log.
-pub(crate) fn refused(reason: &'static str, peer: Option<SocketAddr>, message: &str) {
+pub fn refused(reason: &'static str, peer: Option<SocketAddr>, message: &str) {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
     static LAST_LOGGED: [AtomicU64; REFUSALS.len()] = [const { AtomicU64::new(u64::MAX) }; REFUSALS.len()];
 

@@ -6,14 +6,14 @@
 
 use std::{
     io::{BufRead, BufReader, Write},
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::{Child, Command, Stdio},
     sync::{LazyLock, mpsc},
     thread,
     time::Duration,
 };
 
-use refreshd_tests::PATIENCE;
+use refreshd_tests::{PATIENCE, build_go};
 use serde_json::Value;
 
 #[derive(Clone, Copy)]
@@ -23,15 +23,6 @@ pub enum Sdk {
 }
 
 static GO_DRIVER: LazyLock<PathBuf> = LazyLock::new(|| build_go("client/go/internal/conformance", &["-race"]));
-
-/// Builds the Go program in a folder of the repository.
-pub fn build_go(folder: &str, flags: &[&str]) -> PathBuf {
-    let binary = Path::new(env!("CARGO_TARGET_TMPDIR")).join(folder.replace('/', "-"));
-    let mut go = Command::new("go");
-    go.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder));
-    assert!(go.arg("build").args(flags).arg("-o").arg(&binary).status().expect("go is on PATH").success());
-    binary
-}
 
 pub struct Settings {
     pub mode: &'static str,

@@ -3,13 +3,13 @@
 use std::process::Command;
 
 use refreshd_tests::{
-    Process, Replica,
+    Process, Replica, build_go,
     kubernetes::{ADMIN, Kubernetes},
     wait_for, wait_until,
 };
 use serde_json::json;
 
-use crate::{POLICY, driver::build_go};
+use crate::POLICY;
 
 #[tokio::test(flavor = "multi_thread")]
 async fn one_shard_of_the_example_refreshes_what_matters() {

@@ -1,16 +1,10 @@
 //! A replica with an admin endpoint, and calls that wait for their answer.
 
-use std::{
-    fs,
-    io::{Read, Write},
-    net::{SocketAddr, TcpStream},
-    path::Path,
-    sync::LazyLock,
-};
+use std::{fs, net::SocketAddr, path::Path, sync::LazyLock};
 
 use refreshd_client::{ConnectOptions, Connection};
 use refreshd_proto::v1::{self, decision_service_client::DecisionServiceClient};
-use refreshd_tests::{PATIENCE, Replica, refreshd, wait_until};
+use refreshd_tests::{PATIENCE, Replica, http_get, refreshd, wait_until};
 use serde_json::{Value, json};
 use tokio::{runtime::Runtime, sync::mpsc};
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -63,7 +57,7 @@ impl Server {
     }
 
     pub fn metrics(&self) -> String {
-        get(self.admin, "/metrics").1
+        http_get(self.admin, "/metrics").1
     }
 
     /// The sum of the series that start like this.
@@ -91,14 +85,6 @@ impl Server {
 pub fn admin_address(process: &mut refreshd_tests::Process) -> SocketAddr {
     let line: Value = serde_json::from_str(&process.wait_for_line("serving metrics")).expect("a line of JSON");
     line["admin"].as_str().and_then(|address| address.parse().ok()).expect("an address")
-}
-
-/// The status and the body.
-pub fn get(address: SocketAddr, path: &str) -> (u16, String) {
-    let (mut socket, mut response) = (TcpStream::connect(address).expect("the admin port is open"), String::new());
-    socket.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).expect("a request");
-    socket.read_to_string(&mut response).expect("a response");
-    (response[9..12].parse().expect("a status"), response.split_once("\r\n\r\n").expect("a body").1.into())
 }
 
 pub fn connect(options: ConnectOptions) -> Connection {

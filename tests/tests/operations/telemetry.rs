@@ -17,13 +17,13 @@ use opentelemetry_proto::tonic::collector::{
     },
 };
 use refreshd_proto::v1::{self, decision_service_client::DecisionServiceClient};
-use refreshd_tests::{Process, Signal, redis::Redis, wait_until};
+use refreshd_tests::{Process, Signal, http_get, redis::Redis, wait_until};
 use tempfile::TempDir;
 use tonic::{Request, Response, Status, transport::server::TcpIncoming};
 
 use crate::{
     reload::muting,
-    server::{APP, RUNTIME, Server, Stream, URL, admin_address, block_on, cluster, decide, get, update, write},
+    server::{APP, RUNTIME, Server, Stream, URL, admin_address, block_on, cluster, decide, update, write},
 };
 
 /// An OTLP receiver, built from OpenTelemetry's own service definitions.
@@ -170,15 +170,15 @@ fn readiness_waits_for_the_policy_and_fails_on_sigterm() {
     assert!(Command::new("mkfifo").arg(&pipe).status().unwrap().success());
     let mut process = Process::spawn(&mut Server::command(folder.path(), "--config slow.yaml"));
     let admin = admin_address(&mut process);
-    assert_eq!((get(admin, "/healthz").0, get(admin, "/readyz").0), (200, 503));
+    assert_eq!((http_get(admin, "/healthz").0, http_get(admin, "/readyz").0), (200, 503));
     fs::write(pipe, APP).unwrap();
-    wait_until("readiness", || get(admin, "/readyz").0 == 200);
+    wait_until("readiness", || http_get(admin, "/readyz").0 == 200);
 
     let (_folder, mut server) = start("", "");
     let stream = Stream::open(&server.connect());
     server.replica.process.signal(Signal::TERM);
-    wait_until("readiness to fail", || get(server.admin, "/readyz") == (503, "the replica is stopping\n".into()));
-    assert_eq!(get(server.admin, "/healthz").0, 200);
+    wait_until("readiness to fail", || http_get(server.admin, "/readyz") == (503, "the replica is stopping\n".into()));
+    assert_eq!(http_get(server.admin, "/healthz").0, 200);
     drop(stream);
     assert!(server.replica.process.wait().success());
 }
