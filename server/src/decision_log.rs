@@ -164,3 +164,68 @@ fn write(messages: mpsc::Receiver<Message>, backlog: &Backlog, mut out: impl Wri
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::{self, BufRead, BufReader};
+
+    use refreshd_engine::{Policy, policy::Settings};
+    use refreshd_proto::v1;
+    use serde_json::Value;
+
+    use super::*;
+    use crate::Decider;
+
+    fn everything() -> Filter {
+        let (clusters, kinds, namespaces, apps) = Default::default();
+        Filter { refreshes: None, clusters, kinds, namespaces, apps, sample: 1.0 }
+    }
+
+    /// Logs the creation of objects that belong to `shop`, to a pipe that is read only afterwards.
+    fn logged(filter: Filter, count: usize, name: &str) -> Vec<Value> {
+        let (reader, writer) = io::pipe().unwrap();
+        let log = DecisionLog::new(filter, writer);
+        let delta = v1::Delta {
+            r#type: v1::DeltaType::Added.into(),
+            object: json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "prod", "name": name}})
+                .to_string()
+                .into(),
+            new_apps: Some(v1::Attribution { apps: vec![v1::AppLevel { name: "argocd/shop".into(), level: 0 }] }),
+            ..v1::Delta::default()
+        };
+        let cluster = v1::Cluster { name: "eu".into(), ..v1::Cluster::default() };
+        let observe =
+            |context: &Context<'_>, decided: &Decided<'_>| log.observe(context, std::slice::from_ref(decided));
+        Decider::new(Policy::new(Settings::default())).decide(&cluster, vec![delta; count], observe).unwrap();
+        drop(log);
+        BufReader::new(reader).lines().map(|line| serde_json::from_str(&line.unwrap()).unwrap()).collect()
+    }
+
+    #[test]
+    fn a_stuck_destination_blocks_nothing_and_lost_lines_are_counted() {
+        let lines = logged(everything(), 200, &"x".repeat(100_000));
+        let dropped: u64 = lines.iter().filter_map(|line| line["dropped"].as_u64()).sum();
+        assert!(dropped > 0);
+        assert_eq!(dropped + lines.iter().filter(|line| line["reason"] == "created").count() as u64, 200);
+    }
+
+    #[test]
+    fn each_filter_narrows_the_log() {
+        type Narrow = fn(&mut Filter) -> &mut Vec<Glob>;
+        let lists: [(Narrow, _); 4] = [
+            (|filter| &mut filter.clusters, "e*"),
+            (|filter| &mut filter.kinds, "Pod"),
+            (|filter| &mut filter.namespaces, "prod"),
+            (|filter| &mut filter.apps, "shop"),
+        ];
+        for (list, matching) in lists {
+            for (pattern, lines) in [(matching, 1), ("other", 0)] {
+                let mut filter = everything();
+                list(&mut filter).push(Glob::new(pattern).unwrap());
+                assert_eq!(logged(filter, 1, "a").len(), lines, "{matching}");
+            }
+        }
+        assert!(logged(Filter { refreshes: Some(false), ..everything() }, 1, "a").is_empty());
+        assert!((100..400).contains(&logged(Filter { sample: 0.25, ..everything() }, 1_000, "a").len()));
+    }
+}

@@ -153,3 +153,6 @@ impl Observer for History {
         self.record(context.cluster, unix_ms(), decided.iter().map(|decided| (decided, decided.previous_body())));
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -20,6 +20,11 @@ const RBAC_GROUPS: [&str; 2] = ["rbac.authorization.k8s.io", "authorization.open
 const WORKLOAD_LISTS: [&str; 7] =
     ["containers", "initContainers", "ephemeralContainers", "volumes", "env", "args", "command"];
 
+/// Argo CD's own field manager.
+const SYNC_MANAGER: &str = "argocd-controller";
+/// A field that is behind less of an object's refreshes is rare beside its noise, however long it has been watched.
+const LEAST_SHARE: f64 = 0.05;
+
 /// What makes a field noise.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Threshold {
@@ -70,9 +75,11 @@ impl Cure {
             }
         }
         let (mut safe, mut refusals) = (Self::default(), Vec::new());
+        let all: f64 = patterns.iter().map(|pattern| pattern.events).sum();
         // A list comes before what is inside it.
         for (&(field, how), frequency) in &frequencies {
-            let is_noise = frequency.seen >= threshold.seen && frequency.events >= threshold.events;
+            let is_noise =
+                frequency.seen >= threshold.seen && frequency.events >= threshold.events.max(all * LEAST_SHARE);
             if !is_noise || safe.ignored.iter().any(|list| field.is_within(list)) {
                 continue;
             }
@@ -127,6 +134,9 @@ fn danger(field: &Field, how: How, patterns: &[Pattern<'_>], threshold: Threshol
     let is_in_map = |map| field.0.len() == 3 && field.starts_with(&["metadata", map]);
     let shifts = |list: &FieldChange| list.how != How::Value && list.field != *field && field.is_within(&list.field);
 
+    let writers = patterns.iter().filter_map(|pattern| pattern.diff);
+    let writers = writers.filter(|diff| diff.counted.iter().any(|change| change.field.is_within(field)));
+    let (syncs, others): (Vec<_>, Vec<_>) = writers.partition(|diff| diff.manager == SYNC_MANAGER);
     let mut by_name = BTreeMap::<Field, f64>::new();
     for (change, events) in inside().filter(|(change, _)| change.field != *field) {
         *by_name.entry(change.field.in_any_item()).or_default() += events;
@@ -140,6 +150,8 @@ fn danger(field: &Field, how: How, patterns: &[Pattern<'_>], threshold: Threshol
         "it is metadata that Kubernetes acts on"
     } else if how != How::Value && in_workload {
         "it says what a workload runs"
+    } else if !syncs.is_empty() && !others.is_empty() {
+        "Argo CD and another writer both set it, so it is drift"
     } else if how == How::Order {
         return None;
     } else if inside().any(|(change, _)| change.delicate) {
