@@ -216,7 +216,7 @@ fn a_stand_in_that_only_sees_an_order_change_gets_list_order_which_argo_cd_canno
 fn hostile_text_steers_no_terminal_breaks_no_yaml_and_widens_no_rule() {
     let key = "a/b~0\"'\\(x) #\n- mute: true\x1b[2J\u{9b}\u{202e}\u{feff}\u{1f600}";
     let name = "{*,?}[a]\\\"'\n\x1b]0;x\x07\u{85}";
-    let noisy = |name, every| {
+    let noisy = |name, every: usize| {
         let metadata = move |step: usize| json!({"annotations": {key: (step / every).to_string()}, "managedFields": [{"manager": key}]});
         versions("v1", "ConfigMap", name, move |step| json!({"metadata": metadata(step)}))
     };
