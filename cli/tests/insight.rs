@@ -176,7 +176,7 @@ fn what_matters_gets_no_rule_however_noisy() {
     let in_list = |step: usize| match step {
         // The list keeps its length here, and an item changes.
         40 => json!([{"size": 2}, 0]),
-        _ if step % 2 == 0 => json!([{"size": 1}]),
+        _ if step.is_multiple_of(2) => json!([{"size": 1}]),
         _ => json!([{"size": 1}, 0]),
     };
     for (object, why) in [

@@ -10,6 +10,7 @@ use refreshd_proto::{
     },
 };
 use tokio::{net::TcpListener, time};
+use tokio_util::sync::CancellationToken;
 use tonic::{
     codec::CompressionEncoding,
     service::Routes,
@@ -20,7 +21,7 @@ use tower::layer::layer_fn;
 
 use crate::{
     Service,
-    history::Insight,
+    history::{self, Insight},
     meter::{Budget, Meter},
     security::Security,
 };
@@ -34,6 +35,8 @@ const FRAME_BYTES: u32 = 1 << 20;
 const PING_INTERVAL: Duration = Duration::from_secs(30);
 /// What a stop allows for writing records, after the callers' grace.
 const FLUSH_TIME: Duration = Duration::from_secs(5);
+/// What a stop allows for telling the other replicas of the last decisions.
+const LAST_POST_TIME: Duration = Duration::from_secs(1);
 
 impl Service {
     /// Serves anyone, without TLS, like [`Service::serve_secured`].
@@ -57,6 +60,10 @@ impl Service {
         let incoming = security.incoming(listener);
 
         let shared = &self.shared;
+        // Dropped once the last decision is made, or however else serving ends.
+        let (decided, sharing) = (CancellationToken::new(), shared.options.history.clone().zip(shared.store.board()));
+        let publisher = sharing.map(|(history, board)| tokio::spawn(history::publish(history, board, decided.clone())));
+        let deciding = decided.drop_guard();
         let stopped = async {
             let (mut changes, mut reported) = (shared.policy.changes(), None);
             while !shared.stopping.is_cancelled() {
@@ -69,6 +76,10 @@ impl Service {
             report(&reporter, false).await;
             shared.tasks.close();
             shared.tasks.wait().await;
+            drop(deciding);
+            if let Some(publisher) = publisher {
+                time::timeout(LAST_POST_TIME, publisher).await.ok();
+            }
         };
         let overdue = async {
             shared.stopping.cancelled().await;
@@ -92,7 +103,8 @@ impl Service {
         };
         let mut routes = Routes::new(decisions);
         if let Some(history) = &self.shared.options.history {
-            routes = routes.add_service(InsightServiceServer::new(Insight::new(history.clone())));
+            routes =
+                routes.add_service(InsightServiceServer::new(Insight::new(history.clone(), self.shared.store.board())));
         }
         routes
             .add_service(reflection().build_v1().expect("the descriptors are built in"))

@@ -205,7 +205,12 @@ fn expression(rule: &SuggestedRule) -> String {
     format!("{namespace}select({names}) | ({})", rule.jq_paths.join(", "))
 }
 
-/// Its odd characters are all inside jq strings, which take JSON's escapes.
+/// Its odd characters are all inside jq strings, which take JSON's escapes, though not always in pairs.
 fn single_quoted(expression: &str) -> String {
-    format!("'{}'", refreshd_server::wire::ascii_json(expression.replace('\'', "''")))
+    let escape = |character: char| match character {
+        '\'' => "''".into(),
+        '\x7f'..='\u{ffff}' => format!("\\u{:04x}", u32::from(character)),
+        _ => character.to_string(),
+    };
+    format!("'{}'", expression.chars().map(escape).collect::<String>())
 }

@@ -7,6 +7,7 @@
 
 mod entry;
 mod explain;
+mod fleet;
 mod log;
 mod noise;
 mod owners;
@@ -17,12 +18,15 @@ mod suggest;
 mod summary;
 mod top;
 
-use std::sync::{Arc, Mutex};
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicU64, Ordering},
+};
 
 use foldhash::HashMap;
 
 pub use self::summary::Summary;
-pub(crate) use self::{explain::field_changes, service::Insight};
+pub(crate) use self::{explain::field_changes, fleet::publish, service::Insight};
 use self::{
     ration::{Bucket, Ration},
     recorder::{PERIOD_MS, Recorder, Terms},
@@ -47,6 +51,8 @@ pub struct History {
     clusters: Mutex<Clusters>,
     /// `None` for a recording.
     ration: Option<Mutex<Ration>>,
+    /// How many runs of decisions it has noted, which tells whether there is anything new.
+    runs: AtomicU64,
 }
 
 #[derive(Debug, Default)]
@@ -61,12 +67,12 @@ impl History {
     /// The last 30 to 60 minutes of a service, in about this many bytes at most.
     pub fn new(bytes: usize) -> Self {
         let ration = Ration { diffs: Bucket::of_diffs(), entries: Bucket::of_entries() };
-        Self { bytes, clusters: Mutex::default(), ration: Some(Mutex::new(ration)) }
+        Self { bytes, clusters: Mutex::default(), ration: Some(Mutex::new(ration)), runs: 0.into() }
     }
 
     /// All of a recording, with every diff. Fill it with [`History::record`].
     pub fn of_recording() -> Self {
-        Self { bytes: RECORDING_BYTES, clusters: Mutex::default(), ration: None }
+        Self { bytes: RECORDING_BYTES, clusters: Mutex::default(), ration: None, runs: 0.into() }
     }
 
     /// Notes decisions that were made at a time in Unix milliseconds, or 0 if that is not known. Each comes with the
@@ -87,6 +93,7 @@ impl History {
         }
         let terms = Terms { now_ms, budget, ration: self.ration.as_ref() };
         decisions.into_iter().for_each(|(decided, previous)| recorder.record(decided, previous, &terms));
+        self.runs.fetch_add(1, Ordering::Relaxed);
     }
 
     /// A copy of what it knows of the clusters for whose URL and name `sees` holds.

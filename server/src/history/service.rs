@@ -6,20 +6,20 @@ use refreshd_proto::v1::{self, insight_service_server::InsightService};
 use tokio::{sync::Semaphore, task};
 use tonic::{Request, Response, Status};
 
-use super::{History, Summary};
-use crate::security::Caller;
+use super::{History, Summary, fleet};
+use crate::{security::Caller, store::redis::Board};
 
-/// Answers from a replica's history.
-#[derive(Clone, Debug)]
+/// Answers from a replica's history, and from what the others have posted.
 pub(crate) struct Insight {
     history: Arc<History>,
+    board: Option<Arc<Board>>,
     /// An answer works on a copy of history, so they are made one at a time.
     turn: Arc<Semaphore>,
 }
 
 impl Insight {
-    pub fn new(history: Arc<History>) -> Self {
-        Self { history, turn: Arc::new(Semaphore::new(1)) }
+    pub fn new(history: Arc<History>, board: Option<Arc<Board>>) -> Self {
+        Self { history, board, turn: Arc::new(Semaphore::new(1)) }
     }
 
     async fn answer<Question: Send + 'static, Answer: Send + 'static>(
@@ -31,9 +31,17 @@ impl Insight {
         let (caller, question, history) = (Caller::of(&request)?, request.into_inner(), self.history.clone());
         caller.check_filter(cluster(&question))?;
         let turn = self.turn.clone().acquire_owned().await;
+        let (notes, whole) = match &self.board {
+            Some(board) => fleet::collect(board).await,
+            None => (Vec::new(), true),
+        };
         let work = task::spawn_blocking(move || {
             let _turn = turn;
-            answer(&history.summary(|server, name| caller.sees(server, name)), &question)
+            let sees = |server: &str, name: &str| caller.sees(server, name);
+            let mut summary = history.summary(sees);
+            summary.partial = !whole;
+            fleet::merge(&mut summary, &notes, sees);
+            answer(&summary, &question)
         });
         work.await.map_err(|_| Status::internal("the history could not be read"))?.map(Response::new)
     }

@@ -8,7 +8,10 @@ mod pool;
 pub mod redis;
 mod table;
 
-use std::{sync::Mutex, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use refreshd_engine::ObjectKey;
 
@@ -23,6 +26,11 @@ use crate::ClusterId;
 pub trait Store: Send + Sync + 'static {
     /// Starts work on one cluster's records.
     async fn open(&self, cluster: ClusterId, access: Access) -> Box<dyn Session>;
+
+    /// Where replicas that share the store tell each other of their history.
+    fn board(&self) -> Option<Arc<redis::Board>> {
+        None
+    }
 }
 
 /// How long a session lasts.

@@ -7,6 +7,7 @@ mod caller;
 mod contract;
 mod faults;
 mod fleet;
+mod history;
 mod limits;
 mod objects;
 mod redis_store;

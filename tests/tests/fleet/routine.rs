@@ -58,7 +58,8 @@ fn live_records_outlast_their_expiry_and_others_do_not() {
     const EXPIRY: Duration = Duration::from_secs(10);
     let redis = Redis::start("");
     // A stream lasts longer than the expiry, so that opening one cannot be all that keeps records alive.
-    let fleet = Fleet::start(&redis.url(), &["--record-expiry=10s", "--stream-age=14s", "--redis-timeout=30s"]);
+    let flags = ["--record-expiry=10s", "--stream-age=14s", "--redis-timeout=30s", "--history-mib=0"];
+    let fleet = Fleet::start(&redis.url(), &flags);
     let first = Shard::busy(fleet.url());
     wait_until("answers", || first.tally().answers > 300);
     let (world, _) = first.finish();

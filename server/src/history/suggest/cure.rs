@@ -22,6 +22,8 @@ const WORKLOAD_LISTS: [&str; 7] =
 
 /// Argo CD's own field manager.
 const SYNC_MANAGER: &str = "argocd-controller";
+/// Argo CD is putting a field back if it makes this many of its changes for each by another writer.
+const LEAST_SYNC_SHARE: f64 = 0.2;
 /// A field that is behind less of an object's refreshes is rare beside its noise, however long it has been watched.
 const LEAST_SHARE: f64 = 0.05;
 
@@ -134,9 +136,12 @@ fn danger(field: &Field, how: How, patterns: &[Pattern<'_>], threshold: Threshol
     let is_in_map = |map| field.0.len() == 3 && field.starts_with(&["metadata", map]);
     let shifts = |list: &FieldChange| list.how != How::Value && list.field != *field && field.is_within(&list.field);
 
-    let writers = patterns.iter().filter_map(|pattern| pattern.diff);
-    let writers = writers.filter(|diff| diff.counted.iter().any(|change| change.field.is_within(field)));
-    let (syncs, others): (Vec<_>, Vec<_>) = writers.partition(|diff| diff.manager == SYNC_MANAGER);
+    let (mut by_sync, mut by_others) = (0.0, 0.0);
+    for (pattern, diff) in patterns.iter().filter_map(|pattern| Some((pattern, pattern.diff?))) {
+        if diff.counted.iter().any(|change| change.field.is_within(field)) {
+            *if diff.manager == SYNC_MANAGER { &mut by_sync } else { &mut by_others } += pattern.events;
+        }
+    }
     let mut by_name = BTreeMap::<Field, f64>::new();
     for (change, events) in inside().filter(|(change, _)| change.field != *field) {
         *by_name.entry(change.field.in_any_item()).or_default() += events;
@@ -150,8 +155,8 @@ fn danger(field: &Field, how: How, patterns: &[Pattern<'_>], threshold: Threshol
         "it is metadata that Kubernetes acts on"
     } else if how != How::Value && in_workload {
         "it says what a workload runs"
-    } else if !syncs.is_empty() && !others.is_empty() {
-        "Argo CD and another writer both set it, so it is drift"
+    } else if by_others > 0.0 && by_sync > by_others * LEAST_SYNC_SHARE {
+        "Argo CD and another writer both keep setting it, so it is drift"
     } else if how == How::Order {
         return None;
     } else if inside().any(|(change, _)| change.delicate) {

@@ -3,6 +3,7 @@
 //! A cluster's records are spread over a few hashes, its shards. Each has a head, from which the next session learns
 //! whether the last one ended well, and a stream whether Redis has lost its writes.
 
+mod board;
 mod format;
 mod link;
 mod session;
@@ -19,7 +20,10 @@ use foldhash::HashMap;
 use futures::future::join_all;
 use tokio::time;
 
-pub use self::target::{Error, Password, RedisOptions};
+pub use self::{
+    board::Board,
+    target::{Error, Password, RedisOptions},
+};
 use self::{
     link::Link,
     session::RedisSession,
@@ -38,6 +42,7 @@ pub struct RedisStore(Arc<Shared>);
 
 struct Shared {
     link: Arc<Link>,
+    board: Arc<Board>,
     prefix: String,
     pool: Pool,
     /// The clusters that had a fault of which Redis has yet to be told, each with a mark of the latest.
@@ -52,10 +57,11 @@ impl RedisStore {
     /// # Errors
     /// If the options could never work.
     pub async fn connect(options: RedisOptions, retention: Retention) -> Result<Self, Error> {
-        let prefix = options.prefix.clone();
+        let (prefix, board) = (options.prefix.clone(), Arc::new(Board::new(&options)));
         let link = Link::start(Target::new(options)?).await;
         let shared = Arc::new(Shared {
             link,
+            board,
             prefix,
             pool: Pool::new(retention),
             debts: Mutex::default(),
@@ -70,6 +76,10 @@ impl RedisStore {
 impl Store for RedisStore {
     async fn open(&self, cluster: ClusterId, access: Access) -> Box<dyn Session> {
         Box::new(RedisSession::open(self.0.clone(), cluster, access).await)
+    }
+
+    fn board(&self) -> Option<Arc<Board>> {
+        Some(self.0.board.clone())
     }
 }
 
