@@ -28,7 +28,7 @@ use foldhash::HashMap;
 pub use self::summary::Summary;
 pub(crate) use self::{explain::field_changes, fleet::publish, service::Insight};
 use self::{
-    ration::{Bucket, Ration},
+    ration::Ration,
     recorder::{PERIOD_MS, Recorder, Terms},
     summary::Place,
 };
@@ -48,26 +48,18 @@ const CLUSTER_OVERHEAD_BYTES: usize = 6 << 10;
 #[derive(Debug)]
 pub struct History {
     bytes: usize,
-    clusters: Mutex<Clusters>,
+    /// By the URL and name as callers gave them, since that is what scopes are checked against.
+    clusters: Mutex<HashMap<Place, Arc<Mutex<Recorder>>>>,
     /// `None` for a recording.
-    ration: Option<Mutex<Ration>>,
+    ration: Option<Ration>,
     /// How many runs of decisions it has noted, which tells whether there is anything new.
     runs: AtomicU64,
-}
-
-#[derive(Debug, Default)]
-struct Clusters {
-    /// By the URL and then the name, as callers gave them, since that is what scopes are checked against.
-    recorders: HashMap<Place, Arc<Mutex<Recorder>>>,
-    /// What each may take.
-    budget: usize,
 }
 
 impl History {
     /// The last 30 to 60 minutes of a service, in about this many bytes at most.
     pub fn new(bytes: usize) -> Self {
-        let ration = Ration { diffs: Bucket::of_diffs(), entries: Bucket::of_entries() };
-        Self { bytes, clusters: Mutex::default(), ration: Some(Mutex::new(ration)), runs: 0.into() }
+        Self { bytes, clusters: Mutex::default(), ration: Some(Ration::new()), runs: 0.into() }
     }
 
     /// All of a recording, with every diff. Fill it with [`History::record`].
@@ -85,13 +77,8 @@ impl History {
     ) {
         let (recorder, budget) = self.recorder(cluster);
         let mut recorder = lock(&recorder);
-        if let Some(ration) = &self.ration {
-            recorder.age(now_ms);
-            let mut ration = lock(ration);
-            ration.diffs.fill(now_ms);
-            ration.entries.fill(now_ms);
-        }
-        let terms = Terms { now_ms, budget, ration: self.ration.as_ref() };
+        let allowance = self.ration.as_ref().inspect(|_| recorder.age(now_ms)).map(|ration| ration.allowance(now_ms));
+        let terms = Terms { now_ms, budget, ration: allowance.as_ref() };
         decisions.into_iter().for_each(|(decided, previous)| recorder.record(decided, previous, &terms));
         self.runs.fetch_add(1, Ordering::Relaxed);
     }
@@ -110,9 +97,9 @@ impl History {
                 let is_live = |recorder: &Arc<Mutex<Recorder>>| {
                     Arc::strong_count(recorder) > 1 || now_ms - lock(recorder).active_ms < 2 * PERIOD_MS
                 };
-                clusters.recorders.retain(|_, recorder| is_live(recorder));
+                clusters.retain(|_, recorder| is_live(recorder));
             }
-            let seen = clusters.recorders.iter().filter(|(place, _)| sees(&place.server, &place.name));
+            let seen = clusters.iter().filter(|(place, _)| sees(&place.server, &place.name));
             seen.map(|(place, recorder)| (place.clone(), recorder.clone())).collect()
         };
         // The smallest first, so that what they leave of their share goes to the others.
@@ -136,22 +123,19 @@ impl History {
     /// The cluster's recorder and its budget.
     fn recorder(&self, cluster: &ClusterName) -> (Arc<Mutex<Recorder>>, usize) {
         let place = Place { server: cluster.server.as_str().into(), name: cluster.name.as_str().into() };
-        let mut clusters = lock(&self.clusters);
-        let Clusters { recorders, budget } = &mut *clusters;
+        // Shares halve as the number of clusters doubles, so the others are seldom cut down.
+        let share =
+            |clusters: usize| (self.bytes / clusters.next_power_of_two()).saturating_sub(CLUSTER_OVERHEAD_BYTES);
+        let mut recorders = lock(&self.clusters);
         if !recorders.contains_key(&place) {
-            let most = 1 << (self.bytes / MIN_CLUSTER_BYTES).max(1).ilog2();
-            if recorders.len() >= most {
+            if recorders.len() >= 1 << (self.bytes / MIN_CLUSTER_BYTES).max(1).ilog2() {
                 let idlest = recorders.iter().min_by_key(|(_, recorder)| lock(recorder).active_ms);
                 idlest.map(|(place, _)| place.clone()).and_then(|place| recorders.remove(&place));
+            } else if recorders.len().is_power_of_two() {
+                recorders.values().for_each(|recorder| lock(recorder).shrink(share(recorders.len() + 1)));
             }
-            // Shares halve as the number of clusters doubles, so the others are seldom cut down.
-            let share = (self.bytes / (recorders.len() + 1).next_power_of_two()).saturating_sub(CLUSTER_OVERHEAD_BYTES);
-            if share < *budget {
-                recorders.values().for_each(|recorder| lock(recorder).shrink(share));
-            }
-            *budget = share;
         }
-        (recorders.entry(place).or_default().clone(), *budget)
+        (recorders.entry(place).or_default().clone(), share(recorders.len()))
     }
 }
 

@@ -1,8 +1,12 @@
 //! Limits the work that history does beyond counting, so that its share of a busy replica stays small.
 
+use std::{cell::Cell, sync::Mutex};
+
+use crate::lock;
+
 /// A bucket of work that fills with time. What is most wanted may empty it, and the rest only skim it.
 #[derive(Debug)]
-pub(super) struct Bucket {
+struct Bucket {
     capacity: i64,
     per_ms: i64,
     level: i64,
@@ -15,23 +19,23 @@ impl Bucket {
     }
 
     /// Bytes of JSON to compare.
-    pub const fn of_diffs() -> Self {
+    const fn of_diffs() -> Self {
         Self::new(32 << 20, 8 << 20)
     }
 
     /// Entries to make.
-    pub const fn of_entries() -> Self {
+    const fn of_entries() -> Self {
         Self::new(20_000, 4_000)
     }
 
-    pub fn fill(&mut self, now_ms: i64) {
+    fn fill(&mut self, now_ms: i64) {
         let elapsed = now_ms.saturating_sub(self.filled_ms).max(0);
         self.level = self.level.saturating_add(elapsed.saturating_mul(self.per_ms)).min(self.capacity);
         self.filled_ms = now_ms;
     }
 
     /// Takes the cost if the level is above the claim's mark. It may go below, so nothing is ever too large.
-    pub fn take(&mut self, cost: usize, claim: Claim) -> bool {
+    fn take(&mut self, cost: usize, claim: Claim) -> bool {
         let granted = self.level > self.capacity / 8 * claim as i64;
         if granted {
             self.level -= cost as i64;
@@ -41,7 +45,7 @@ impl Bucket {
 }
 
 /// How many eighths of a bucket must be left for stronger claims.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Claim {
     /// A refresh by an object that seldom causes one.
     Rare = 0,
@@ -75,6 +79,47 @@ impl Claim {
 /// What a replica may spend.
 #[derive(Debug)]
 pub(super) struct Ration {
-    pub diffs: Bucket,
-    pub entries: Bucket,
+    diffs: Mutex<Bucket>,
+    entries: Mutex<Bucket>,
+}
+
+impl Ration {
+    pub const fn new() -> Self {
+        Self { diffs: Mutex::new(Bucket::of_diffs()), entries: Mutex::new(Bucket::of_entries()) }
+    }
+
+    /// What a run of events at this time draws on.
+    pub fn allowance(&self, now_ms: i64) -> Allowance<'_> {
+        let [diffs, entries] = [&self.diffs, &self.entries].map(|bucket| {
+            lock(bucket).fill(now_ms);
+            Tap { bucket, refused: Cell::new(None) }
+        });
+        Allowance { diffs, entries }
+    }
+}
+
+/// See [`Ration::allowance`].
+pub(super) struct Allowance<'a> {
+    pub diffs: Tap<'a>,
+    pub entries: Tap<'a>,
+}
+
+/// Remembers refusals, so that a busy replica's threads do not meet at a lock for each event.
+pub(super) struct Tap<'a> {
+    bucket: &'a Mutex<Bucket>,
+    /// The strongest claim that was refused.
+    refused: Cell<Option<Claim>>,
+}
+
+impl Tap<'_> {
+    pub fn take(&self, cost: usize, claim: Claim) -> bool {
+        if self.refused.get().is_some_and(|refused| refused <= claim) {
+            return false;
+        }
+        let granted = lock(self.bucket).take(cost, claim);
+        if !granted {
+            self.refused.set(Some(claim));
+        }
+        granted
+    }
 }

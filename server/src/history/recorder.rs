@@ -3,7 +3,6 @@
 use std::{
     hash::{BuildHasher, Hash, Hasher},
     mem,
-    sync::Mutex,
 };
 
 use foldhash::quality::FixedState;
@@ -13,9 +12,9 @@ use super::{
     entry::{Counts, Entry, Id, NO_DIFF, Name, Outcome, Setting, clip, diff_bytes},
     log::Log,
     owners::Owners,
-    ration::{Claim, Ration},
+    ration::{Allowance, Claim},
 };
-use crate::{lock, observe::Decided};
+use crate::observe::Decided;
 
 /// A service keeps the current period and the one before. Periods start at the same time on every replica.
 pub(super) const PERIOD_MS: i64 = 30 * 60_000;
@@ -43,7 +42,7 @@ pub(super) struct Terms<'a> {
     /// For the two logs and the owners' names.
     pub budget: usize,
     /// `None` for a recording, which gets every diff.
-    pub ration: Option<&'a Mutex<Ration>>,
+    pub ration: Option<&'a Allowance<'a>>,
 }
 
 fn log_budget(budget: usize) -> usize {
@@ -90,7 +89,7 @@ impl Recorder {
             // A listing says nothing about noise, and would push out what does.
             let admitted = terms.ration.is_none_or(|ration| {
                 let claim = if refreshes > 0 { Claim::Rare } else { Claim::Unsettled };
-                change != Change::Listed && lock(ration).entries.take(1, claim)
+                change != Change::Listed && ration.entries.take(1, claim)
             });
             if admitted || change != Change::Modified {
                 self.owners.note(object, decision, owners_budget(terms.budget));
@@ -156,7 +155,7 @@ fn may_compare(entry: &mut Entry, decided: &Decided<'_>, previous: &[u8], terms:
     let claim = Claim::of(refreshes, *compared, terms.now_ms - mem::replace(last_ms, terms.now_ms));
     // Finding which rule ignored a field applies each rule again.
     let cost = (previous.len() + decided.delta.object.len()) * (1 + decided.decision.rules.len() / 8);
-    let granted = lock(ration).diffs.take(cost, claim);
+    let granted = ration.diffs.take(cost, claim);
     *compared = compared.saturating_add(granted.into());
     granted
 }
