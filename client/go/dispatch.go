@@ -174,10 +174,18 @@ func (d *dispatcher) takeDue(all bool) (apps []App, changes []Change, next time.
 	for app, due := range d.due {
 		if wait := due.Sub(now); all || wait <= 0 {
 			apps = append(apps, app)
-			delete(d.due, app)
 		} else {
 			next = min(next, wait)
 		}
+	}
+	// A comparison rebuilds the tree too, and so covers every event before it.
+	apps = slices.DeleteFunc(apps, func(app App) bool {
+		compare, waiting := d.due[App{Name: app.Name, Level: Compare}]
+		return app.Level == Tree && waiting && (all || !compare.After(now))
+	})
+	for _, app := range apps {
+		delete(d.due, app)
+		delete(d.due, App{Name: app.Name, Level: Tree})
 	}
 	if len(d.fallbacks) > 0 {
 		changes, d.fallbacks, d.pending = d.fallbacks, nil, map[changeKey]struct{}{}

@@ -77,7 +77,7 @@ func TestDelayedRefreshesMergeAndFireOnClose(t *testing.T) {
 	for _, decision := range []*refreshdv1.Decision{
 		Refresh("argocd/slow", refreshd.Compare, time.Hour),
 		Refresh("argocd/slow", refreshd.Compare, time.Hour),
-		Refresh("argocd/slow", refreshd.Tree, time.Hour),
+		Refresh("argocd/slow", refreshd.Tree, 2*time.Hour),
 		Refresh("argocd/soon", refreshd.Tree, time.Hour),
 		Refresh("argocd/soon", refreshd.Tree, 20*time.Millisecond),
 	} {
@@ -85,8 +85,20 @@ func TestDelayedRefreshesMergeAndFireOnClose(t *testing.T) {
 	}
 	Equal(t, Next(t, s.calls), "argocd/soon LEVEL_TREE")
 	Equal(t, len(s.calls), 0)
-	Equal(t, s.finish(call), "[argocd/slow LEVEL_COMPARE argocd/slow LEVEL_TREE]")
+	Equal(t, s.finish(call), "[argocd/slow LEVEL_COMPARE]")
 	Equal(t, s.Send(pod(refreshd.Added, "late")), false)
+}
+
+func TestAComparisonCoversAWaitingTreeRefreshButNotTheReverse(t *testing.T) {
+	s := open(t, refreshd.Options{})
+	call := Next(t, s.service.Calls)
+	s.exchange(t, call, pod(refreshd.Added, "a"), Refresh("argocd/shop", refreshd.Tree, time.Hour))
+	s.exchange(t, call, pod(refreshd.Added, "a"), Refresh("argocd/shop", refreshd.Compare, 0))
+	Equal(t, Next(t, s.calls), "argocd/shop LEVEL_COMPARE")
+	s.exchange(t, call, pod(refreshd.Added, "a"), Refresh("argocd/blog", refreshd.Compare, time.Hour))
+	s.exchange(t, call, pod(refreshd.Added, "a"), Refresh("argocd/blog", refreshd.Tree, 0))
+	Equal(t, Next(t, s.calls), "argocd/blog LEVEL_TREE")
+	Equal(t, s.finish(call), "[argocd/blog LEVEL_COMPARE]")
 }
 
 func TestEndingTheContextCollectsTheLastAnswers(t *testing.T) {

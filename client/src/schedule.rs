@@ -29,10 +29,14 @@ impl Schedule {
         self.by_time.first().map(|(due, _)| *due)
     }
 
-    /// Takes the earliest refresh, due or not.
+    /// Takes the earliest refresh, due or not, and drops any that it covers.
     pub fn pop(&mut self) -> Option<(String, Level)> {
         let (_, key) = self.by_time.pop_first()?;
         self.due.remove(&key);
+        // A comparison rebuilds the tree too.
+        if let Some((tree, due)) = self.due.remove_entry(&(key.0.clone(), Level::Tree)) {
+            self.by_time.remove(&(due, tree));
+        }
         Some(key)
     }
 }

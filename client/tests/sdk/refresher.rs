@@ -60,7 +60,8 @@ async fn refreshes_merge_per_app_and_level_and_those_that_wait_fire_at_shutdown(
     let decisions = vec![
         refresh("shop", Level::Compare, HOUR_MS),
         refresh("shop", Level::Tree, HOUR_MS),
-        refresh("shop", Level::Tree, HOUR_MS),
+        refresh("blog", Level::Tree, HOUR_MS),
+        refresh("blog", Level::Tree, HOUR_MS),
         refresh("shop", Level::Compare, 0),
         refresh("shop", Level::Compare, 0),
         skip(),
@@ -68,7 +69,8 @@ async fn refreshes_merge_per_app_and_level_and_those_that_wait_fire_at_shutdown(
     decide(&refresher, &mut stream, decisions).await;
     calls.expect(&["Compare shop"]).await;
     shut_down(refresher, stream).await;
-    calls.expect(&["Tree shop"]).await;
+    // The comparison has covered the tree of its own app.
+    calls.expect(&["Tree blog"]).await;
 }
 
 #[tokio::test]
