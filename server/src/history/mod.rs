@@ -79,7 +79,12 @@ impl History {
         let mut recorder = lock(&recorder);
         let allowance = self.ration.as_ref().inspect(|_| recorder.age(now_ms)).map(|ration| ration.allowance(now_ms));
         let terms = Terms { now_ms, budget, ration: allowance.as_ref() };
-        decisions.into_iter().for_each(|(decided, previous)| recorder.record(decided, previous, &terms));
+        let mut bytes = 0;
+        for (decided, previous) in decisions {
+            recorder.record(decided, previous, &terms);
+            bytes += decided.delta.object.len();
+        }
+        allowance.inspect(|allowance| allowance.earn(bytes));
         self.runs.fetch_add(1, Ordering::Relaxed);
     }
 

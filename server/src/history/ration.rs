@@ -18,9 +18,9 @@ impl Bucket {
         Self { capacity, per_ms: per_second / 1000, level: capacity, filled_ms: 0 }
     }
 
-    /// Bytes of JSON to compare.
+    /// Bytes of JSON to compare. See also [`Allowance::earn`].
     const fn of_diffs() -> Self {
-        Self::new(32 << 20, 8 << 20)
+        Self::new(32 << 20, 512 << 10)
     }
 
     /// Entries to make.
@@ -102,6 +102,15 @@ impl Ration {
 pub(super) struct Allowance<'a> {
     pub diffs: Tap<'a>,
     pub entries: Tap<'a>,
+}
+
+impl Allowance<'_> {
+    /// Lets one in a hundred events of this many bytes be compared, at whatever rate they come.
+    pub fn earn(&self, bytes: usize) {
+        let mut bucket = lock(self.diffs.bucket);
+        // A comparison reads two versions.
+        bucket.level = bucket.capacity.min(bucket.level + (2 * bytes / 100) as i64);
+    }
 }
 
 /// Remembers refusals, so that a busy replica's threads do not meet at a lock for each event.
