@@ -1,6 +1,7 @@
 //! The `refreshd` command. Each subcommand is a module with `Args` and `run`, and starts its own runtime.
 
 mod check;
+mod create_secrets;
 mod proxy;
 mod proxy_secret;
 mod replay;
@@ -40,6 +41,7 @@ enum Command {
     Top(top::Args),
     Explain(explain::Args),
     Suggest(suggest::Args),
+    CreateSecrets(create_secrets::Args),
     Watch(watch::Args),
 }
 
@@ -54,6 +56,7 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Top(args) => top::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Suggest(args) => suggest::run(args),
+        Command::CreateSecrets(args) => create_secrets::run(args),
         Command::Watch(args) => watch::run(args),
     }
 }

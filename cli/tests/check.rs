@@ -172,3 +172,11 @@ fn a_recording_shows_what_each_rule_did() {
     assert_eq!((code, counts), (0, json!([["ticks", 2, 1], ["idle", 2, 0], ["absent", 0, 0]])));
     assert_eq!(each(&report["findings"], "code"), json!(["jq-failed"]));
 }
+
+#[test]
+fn the_committed_schema_is_current() {
+    let printed = Command::new(env!("CARGO_BIN_EXE_refreshd")).arg("schema").output().unwrap().stdout;
+    let parse = |json| serde_json::from_slice::<Value>(json).unwrap();
+    let committed = include_bytes!("../../docs/rules.schema.json");
+    assert_eq!(parse(committed), parse(&printed), "run `cargo run -- schema > docs/rules.schema.json`");
+}

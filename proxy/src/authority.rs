@@ -7,19 +7,17 @@ use std::{
     sync::Arc,
 };
 
-use jiff::{SignedDuration, Timestamp, tz::Offset};
-use rcgen::{
-    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
-    PublicKeyData,
+use rcgen::{Issuer, KeyPair, PublicKeyData};
+use refreshd_server::{
+    security::{issue, provider},
+    source::files::read_text,
 };
-use refreshd_server::{security::provider, source::files::read_text};
 use rustls::{
     ServerConfig,
     pki_types::{CertificateDer, PrivatePkcs8KeyDer, pem::PemObject},
 };
 use tempfile::NamedTempFile;
 
-const AUTHORITY_DAYS: i64 = 3650;
 /// A certificate is issued for each tunnel, so it need only outlast a handshake on a clock that is off.
 const LEAF_DAYS: i64 = 2;
 
@@ -55,7 +53,8 @@ impl Authority {
         })?;
         let bad_certificate = |cause: &dyn ToString| error(&certificate_path, cause);
         if !certificate_path.exists() {
-            let pem = self_signed(&key).map_err(|cause| bad_certificate(&cause))?;
+            let certificate = issue::authority("refreshd proxy CA").self_signed(&key);
+            let pem = certificate.map_err(|cause| bad_certificate(&cause))?.pem();
             create(folder, &certificate_path, &pem).map_err(|cause| bad_certificate(&cause))?;
         }
         let certificate = Self::certificate_in(folder)?;
@@ -77,10 +76,7 @@ impl Authority {
 
     /// TLS for a server that goes by these names or addresses.
     pub(crate) fn impersonate(&self, names: Vec<String>) -> io::Result<Arc<ServerConfig>> {
-        let mut parameters = parameters("refreshd proxy", names, LEAF_DAYS).map_err(io::Error::other)?;
-        parameters.key_usages = vec![KeyUsagePurpose::DigitalSignature];
-        parameters.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-        parameters.use_authority_key_identifier_extension = true;
+        let parameters = issue::server("refreshd proxy", names, LEAF_DAYS).map_err(io::Error::other)?;
         let leaf = parameters.signed_by(&self.leaf_key, &self.issuer).map_err(io::Error::other)?;
         let key = PrivatePkcs8KeyDer::from(self.leaf_key.serialize_der());
         let mut config = ServerConfig::builder_with_provider(provider())
@@ -106,25 +102,6 @@ fn create(folder: &Path, path: &Path, text: &str) -> io::Result<()> {
         Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
         _ => Ok(()),
     }
-}
-
-fn parameters(common_name: &str, names: Vec<String>, days: i64) -> Result<CertificateParams, rcgen::Error> {
-    let in_days = |days: i64| {
-        let date = Offset::UTC.to_datetime(Timestamp::now() + SignedDuration::from_hours(24 * days));
-        rcgen::date_time_ymd(date.year().into(), date.month().cast_unsigned(), date.day().cast_unsigned())
-    };
-    let mut parameters = CertificateParams::new(names)?;
-    parameters.distinguished_name.push(DnType::CommonName, common_name);
-    parameters.serial_number = Some(rand::random::<u64>().into());
-    (parameters.not_before, parameters.not_after) = (in_days(-1), in_days(days));
-    Ok(parameters)
-}
-
-fn self_signed(key: &KeyPair) -> Result<String, rcgen::Error> {
-    let mut parameters = parameters("refreshd proxy CA", Vec::new(), AUTHORITY_DAYS)?;
-    parameters.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
-    parameters.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-    Ok(parameters.self_signed(key)?.pem())
 }
 
 /// Each of these would otherwise show only as Argo CD's failure to connect.

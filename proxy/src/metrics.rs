@@ -48,7 +48,13 @@ pub(crate) struct Metrics {
 
 impl Metrics {
     pub fn new(server: &str) -> Self {
-        Self { cluster: KeyValue::new("cluster", server.to_owned()), last_logged: Mutex::default() }
+        let metrics = Self { cluster: KeyValue::new("cluster", server.to_owned()), last_logged: Mutex::default() };
+        // Made at zero, since a rate misses the first count of a new series.
+        metrics.events(&Tally::default());
+        metrics.unanswered(0);
+        metrics.watches(0);
+        FAILURES.add(0, std::slice::from_ref(&metrics.cluster));
+        metrics
     }
 
     pub fn events(&self, tally: &Tally) {

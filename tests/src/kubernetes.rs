@@ -100,6 +100,11 @@ impl Kubernetes {
         kubeconfig(self.folder.path(), user, link.port)
     }
 
+    /// Writes a kubeconfig for the bearer of any token, such as a service account's.
+    pub fn kubeconfig_with_token(&self, name: &str, token: &str) -> PathBuf {
+        kubeconfig_with_token(self.folder.path(), name, self.port, token)
+    }
+
     /// Kills the API server, and leaves etcd running.
     pub fn stop(&mut self) {
         self.server = None;
@@ -146,6 +151,10 @@ fn token(folder: &Path, user: &str) -> String {
 }
 
 fn kubeconfig(folder: &Path, user: &str, port: u16) -> PathBuf {
+    kubeconfig_with_token(folder, user, port, &token(folder, user))
+}
+
+fn kubeconfig_with_token(folder: &Path, user: &str, port: u16, token: &str) -> PathBuf {
     let cluster =
         json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority": folder.join("tls.crt")});
     let config: Value = json!({
@@ -154,7 +163,7 @@ fn kubeconfig(folder: &Path, user: &str, port: u16) -> PathBuf {
         "current-context": "tests",
         "contexts": [{"name": "tests", "context": {"cluster": "tests", "user": user}}],
         "clusters": [{"name": "tests", "cluster": cluster}],
-        "users": [{"name": user, "user": {"token": token(folder, user)}}],
+        "users": [{"name": user, "user": {"token": token}}],
     });
     let file = folder.join(format!("{user}-{port}.kubeconfig"));
     fs::write(&file, config.to_string()).unwrap();

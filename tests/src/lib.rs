@@ -81,3 +81,16 @@ pub fn build_go(folder: &str, flags: &[&str]) -> PathBuf {
     assert!(go.arg("build").args(flags).arg("-o").arg(&binary).status().expect("go is on PATH").success());
     binary
 }
+
+/// Runs a command to its end, and returns its standard output.
+///
+/// # Panics
+/// If it fails, with all that it wrote.
+#[track_caller]
+pub fn succeed(command: &mut Command) -> String {
+    let output = command.output().expect("tests/run sets up the program");
+    let [printed, errors] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    let words: Vec<_> = command.get_args().collect();
+    assert!(output.status.success(), "{:?} {words:?} failed:\n{printed}{errors}", command.get_program());
+    printed.into()
+}

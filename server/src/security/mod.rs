@@ -7,6 +7,7 @@
 mod caller;
 mod connection;
 mod identities;
+pub mod issue;
 mod layer;
 mod scope;
 mod tls;

@@ -4,13 +4,6 @@ use super::*;
 use crate::config::{rules_schema, settings};
 
 #[test]
-fn the_committed_schema_is_current() {
-    let committed: serde_json::Value =
-        serde_json::from_str(include_str!("../../../../docs/rules.schema.json")).unwrap();
-    assert_eq!(committed, rules_schema(), "run `cargo run -- schema > docs/rules.schema.json`");
-}
-
-#[test]
 fn the_reader_takes_exactly_the_keys_of_the_schema() {
     let schema = rules_schema();
     for (definition, rule) in [
