@@ -7,7 +7,10 @@ use kube::{
     Client, Config,
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
-use refreshd_server::source::kube::{Namespaces, Options};
+use refreshd_server::{
+    kubernetes::trust,
+    source::kube::{Namespaces, Options},
+};
 
 use crate::service_flags::period;
 
@@ -107,7 +110,7 @@ impl KubeArgs {
     pub async fn connect(&self) -> anyhow::Result<(Client, String)> {
         let config = self.config().await?;
         let url = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let client = Client::try_from(config).map_err(|error| anyhow!("cannot make a client for {url}: {error}"))?;
+        let client = trust::client(config).map_err(|error| anyhow!("cannot make a client for {url}: {error}"))?;
         Ok((client, url))
     }
 }

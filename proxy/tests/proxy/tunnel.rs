@@ -136,3 +136,20 @@ async fn a_write_under_way_is_answered_after_the_proxy_is_told_to_stop() {
     assert_eq!(bytes(response).await, "created");
     in_time(rig.serving).await.unwrap();
 }
+
+#[tokio::test]
+async fn the_client_for_cluster_secrets_also_trusts_a_servers_own_certificate_and_no_other() {
+    let (address, own, mut calls) = api_server().await;
+    tokio::spawn(async move {
+        let (request, reply) = calls.recv().await.unwrap();
+        reply.send(ok(request.headers()["authorization"].as_bytes().to_vec())).unwrap();
+    });
+    for (trusted, expected) in [(api_server().await.1, None), (own, Some("Bearer token"))] {
+        let mut config = kube::Config::new(format!("https://{address}").parse().unwrap());
+        config.root_cert = Some(vec![pem::parse(trusted).unwrap().into_contents()]);
+        config.auth_info.token = Some("token".into());
+        let client = refreshd_server::kubernetes::trust::client(config).unwrap();
+        let answer = in_time(client.request_text(Request::get("/api").body(Vec::new()).unwrap())).await;
+        assert_eq!(answer.ok().as_deref(), expected);
+    }
+}

@@ -2,6 +2,12 @@
 
 use std::sync::Arc;
 
+use hyper_rustls::{FixedServerNameResolver, HttpsConnector};
+use hyper_util::{
+    client::legacy::{self, connect::HttpConnector},
+    rt::TokioExecutor,
+};
+use kube::{Client, Config, client::ConfigExt};
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
     client::{
@@ -13,17 +19,41 @@ use rustls::{
     server::ParsedCertificate,
 };
 
+use crate::security::provider;
+
 /// TLS that trusts `roots`, or any certificate if it is `insecure`, and shows none of its own.
 pub fn client_config(roots: Vec<CertificateDer<'static>>, insecure: bool) -> Result<ClientConfig, Error> {
-    let mut anchors = RootCertStore::empty();
-    if anchors.add_parsable_certificates(roots.iter().cloned()).0 == 0 && !insecure {
+    let verifier = Verifier::new(roots, insecure);
+    if verifier.anchors.is_empty() && !insecure {
         return Err(Error::General("there is no certificate authority to trust".into()));
     }
-    let builder =
-        ClientConfig::builder_with_provider(crate::security::provider()).with_safe_default_protocol_versions()?;
-    let algorithms = builder.crypto_provider().signature_verification_algorithms;
-    let verifier = Arc::new(Verifier { roots, anchors, insecure, algorithms });
+    let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions()?;
     Ok(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth())
+}
+
+/// A client like kube-rs's own, which also accepts a server whose own certificate is the one to trust.
+pub fn client(config: Config) -> Result<Client, kube::Error> {
+    let roots: Vec<CertificateDer<'_>> = config.root_cert.iter().flatten().map(|der| der.clone().into()).collect();
+    let host = config.tls_server_name.as_deref().or(config.cluster_url.host()).unwrap_or_default();
+    let is_trusted_itself = |name: &ServerName<'_>| {
+        roots
+            .iter()
+            .any(|root| ParsedCertificate::try_from(root).is_ok_and(|root| verify_server_name(&root, name).is_ok()))
+    };
+    let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned()).ok().filter(is_trusted_itself);
+    // kube-rs takes no verifier, so this case alone does without its stack, and without its support for proxies.
+    let Some(name) = name.filter(|_| config.proxy_url.is_none()) else { return Client::try_from(config) };
+    let (mut tcp, mut tls) = (HttpConnector::new(), config.rustls_client_config()?);
+    tcp.enforce_http(false);
+    tls.dangerous().set_certificate_verifier(Verifier::new(roots, config.accept_invalid_certs));
+    let connector = HttpsConnector::new(tcp, tls, true, Arc::new(FixedServerNameResolver::new(name)));
+    let service = tower::ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .layer(config.extra_headers_layer()?)
+        .map_err(tower::BoxError::from)
+        .service(legacy::Client::builder(TokioExecutor::new()).build(connector));
+    Ok(Client::new(service, config.default_namespace))
 }
 
 #[derive(Debug)]
@@ -32,6 +62,14 @@ struct Verifier {
     anchors: RootCertStore,
     insecure: bool,
     algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl Verifier {
+    fn new(roots: Vec<CertificateDer<'static>>, insecure: bool) -> Arc<Self> {
+        let mut anchors = RootCertStore::empty();
+        anchors.add_parsable_certificates(roots.iter().cloned());
+        Arc::new(Self { roots, anchors, insecure, algorithms: provider().signature_verification_algorithms })
+    }
 }
 
 impl ServerCertVerifier for Verifier {
