@@ -8,7 +8,7 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 use refreshd_server::{
-    kubernetes::trust,
+    kubernetes::{self, trust},
     source::kube::{Namespaces, Options},
 };
 
@@ -27,31 +27,31 @@ pub struct KubeArgs {
     context: Option<String>,
 
     /// The kubeconfig's cluster to use
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, env = "REFRESHD_CLUSTER", value_name = "NAME")]
     cluster: Option<String>,
 
     /// The kubeconfig's user to use
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, env = "REFRESHD_USER", value_name = "NAME")]
     user: Option<String>,
 
     /// A user to impersonate
-    #[arg(long = "as", value_name = "USER")]
+    #[arg(long = "as", env = "REFRESHD_AS", value_name = "USER")]
     as_user: Option<String>,
 
     /// A group to impersonate; may be repeated
-    #[arg(long, value_name = "GROUP", requires = "as_user")]
+    #[arg(long, env = "REFRESHD_AS_GROUP", value_name = "GROUP", requires = "as_user")]
     as_group: Vec<String>,
 
     /// A UID to impersonate
-    #[arg(long, value_name = "UID", requires = "as_user")]
+    #[arg(long, env = "REFRESHD_AS_UID", value_name = "UID", requires = "as_user")]
     as_uid: Option<String>,
 
     /// The name to expect in the API server's certificate
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, env = "REFRESHD_TLS_SERVER_NAME", value_name = "NAME")]
     tls_server_name: Option<String>,
 
     /// Do not check the API server's certificate
-    #[arg(long)]
+    #[arg(long, env = "REFRESHD_INSECURE_SKIP_TLS_VERIFY", value_parser = clap::builder::BoolishValueParser::new())]
     insecure_skip_tls_verify: bool,
 }
 
@@ -110,7 +110,8 @@ impl KubeArgs {
     pub async fn connect(&self) -> anyhow::Result<(Client, String)> {
         let config = self.config().await?;
         let url = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-        let client = trust::client(config).map_err(|error| anyhow!("cannot make a client for {url}: {error}"))?;
+        let client = trust::client(config).map_err(kubernetes::Error::from);
+        let client = client.with_context(|| format!("cannot make a client for {url}"))?;
         Ok((client, url))
     }
 }

@@ -44,6 +44,10 @@ impl Kubernetes {
         let certified = rcgen::generate_simple_self_signed(["127.0.0.1".into(), "localhost".into()]).unwrap();
         fs::write(path.join("tls.crt"), certified.cert.pem()).unwrap();
         fs::write(path.join("tls.key"), certified.signing_key.serialize_pem()).unwrap();
+        let (mut admin, key) = (rcgen::CertificateParams::default(), rcgen::KeyPair::generate().unwrap());
+        admin.distinguished_name.push(rcgen::DnType::OrganizationName, "system:masters");
+        fs::write(path.join("admin.crt"), admin.self_signed(&key).unwrap().pem()).unwrap();
+        fs::write(path.join("admin.key"), key.serialize_pem()).unwrap();
         let line = |user: &str, group: &str| format!("{},{user},{user},{group}\n", token(path, user));
         let tokens = line(ADMIN, "system:masters") + &USERS.map(|user| line(user, "users")).concat();
         fs::write(path.join("tokens.csv"), tokens).unwrap();
@@ -85,6 +89,11 @@ impl Kubernetes {
         self.folder.path().join("tls.crt")
     }
 
+    /// The files of a client certificate that may do anything.
+    pub fn admin_certificate_and_key(&self) -> [PathBuf; 2] {
+        ["admin.crt", "admin.key"].map(|name| self.folder.path().join(name))
+    }
+
     /// A user's bearer token.
     pub fn token(&self, user: &str) -> String {
         token(self.folder.path(), user)
@@ -117,7 +126,7 @@ impl Kubernetes {
             "--bind-address=127.0.0.1 --secure-port={} --etcd-servers=http://127.0.0.1:{} \
              --advertise-address=127.0.0.1 --endpoint-reconciler-type=none --service-cluster-ip-range=198.19.0.0/16 \
              --tls-cert-file=tls.crt --tls-private-key-file=tls.key --egress-selector-config-file=egress.json \
-             --authorization-mode=RBAC --token-auth-file=tokens.csv --anonymous-auth=false \
+             --authorization-mode=RBAC --token-auth-file=tokens.csv --client-ca-file=admin.crt --anonymous-auth=false \
              --service-account-issuer=tests --service-account-key-file=tls.crt \
              --service-account-signing-key-file=tls.key --disable-admission-plugins=ServiceAccount \
              --enable-priority-and-fairness=false",

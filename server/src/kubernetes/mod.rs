@@ -11,7 +11,10 @@ use std::{error::Error as _, fmt, time::Duration};
 use bytes::{Bytes, BytesMut};
 use http_body_util::BodyExt;
 pub use kube::Client;
-use kube::{client::Body, core::Status};
+use kube::{
+    client::{AuthError, Body},
+    core::Status,
+};
 
 pub use self::{
     discovery::{Discovery, Kind, discover},
@@ -85,8 +88,20 @@ struct Causes<'a>(&'a kube::Error);
 
 impl fmt::Display for Causes<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let causes = || std::iter::successors(self.0.source(), |&cause| cause.source());
+        // kube's own words quote what the plugin printed, which holds the credential.
+        match causes().find_map(|cause| cause.downcast_ref()) {
+            Some(AuthError::AuthExecParse(_)) => {
+                return out.write_str("the kubeconfig's exec plugin did not print an ExecCredential alone");
+            }
+            Some(AuthError::AuthExecRun { cmd, out: run }) => {
+                let said = String::from_utf8_lossy(&run.stderr);
+                return write!(out, "the kubeconfig's exec plugin {cmd} failed ({}) {}", run.status, said.trim());
+            }
+            _ => {}
+        }
         let outer = self.0.to_string();
-        match std::iter::successors(self.0.source(), |&cause| cause.source()).last().map(ToString::to_string) {
+        match causes().last().map(ToString::to_string) {
             Some(inner) if !outer.contains(&inner) => write!(out, "{outer}: {inner}"),
             _ => out.write_str(&outer),
         }
