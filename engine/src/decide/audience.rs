@@ -154,6 +154,13 @@ impl<'a, 'p, R: Records> Census<'a, 'p, R> {
             why_none = why_none.min(left_out.unwrap_or(why_none));
             left_out.is_none()
         });
+        if cluster.policy.may_lag {
+            audience.incomplete = true;
+            if audience.viewers.is_empty() {
+                let role = Some(Role::Orphan);
+                audience.viewers.push(Viewer { old: role, new: role, ..Viewer::default() });
+            }
+        }
         (audience, why_none)
     }
 }

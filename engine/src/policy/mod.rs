@@ -47,6 +47,8 @@ pub struct Policy {
     pub(crate) monitors: Placement,
     /// The sum of the digests of the apps and projects.
     parts_digest: u64,
+    /// Its source may have missed edits, so an app that it does not show may see any object. No part of the digest.
+    pub may_lag: bool,
 }
 
 impl Policy {
@@ -63,6 +65,7 @@ impl Policy {
             deployers: Placement::default(),
             monitors: Placement::default(),
             parts_digest: 0,
+            may_lag: false,
         }
     }
 

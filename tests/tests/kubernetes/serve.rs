@@ -8,7 +8,7 @@ use std::{
 };
 
 use kube::{Client, Config};
-use refreshd_client::{Cluster, ConnectOptions, Connection, DeltaType, Event, Object, Reason};
+use refreshd_client::{Cluster, ConnectOptions, Connection, Decision, DeltaType, Event, Object, Reason};
 use refreshd_tests::{
     PATIENCE, Process, Replica, free_port,
     kubernetes::{ADMIN, Kubernetes, Link},
@@ -32,8 +32,8 @@ impl Service {
         Self { replica, connection, version: Cell::new(0) }
     }
 
-    /// Why a change to the data of the orphaned ConfigMap `namespace/name` is answered as it is, unless it is refused.
-    async fn reason(&self, name: &str) -> Option<Reason> {
+    /// The answer to a change to the data of the orphaned ConfigMap `namespace/name`, unless it is refused.
+    async fn decision(&self, name: &str) -> Option<Decision> {
         let first = self.version.replace(self.version.get() + 2);
         let [old, new] = [first, first + 1].map(|version| {
             let version = version.to_string();
@@ -42,7 +42,12 @@ impl Service {
         });
         let events = vec![Event::added(old), Event::new(DeltaType::Modified, new, first.to_string())];
         let cluster = Cluster { server: "https://kubernetes.default.svc".into(), name: String::new() };
-        Some(self.connection.decide(cluster, events, 0).await.ok()?[1].reason())
+        self.connection.decide(cluster, events, 0).await.ok()?.pop()
+    }
+
+    /// Its reason, if the policy is current.
+    async fn reason(&self, name: &str) -> Option<Reason> {
+        self.decision(name).await.filter(|decision| !decision.incomplete).map(|decision| decision.reason())
     }
 
     async fn until(&self, name: &str, expected: impl Into<Option<Reason>>) {
@@ -184,4 +189,75 @@ async fn a_policy_that_has_gone_stale_is_withdrawn_until_it_is_current_again() {
     };
     assert_eq!(first, Reason::Changed);
     assert!(get("/readyz").await.is_ok());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn while_a_watch_is_broken_the_rules_hold_and_no_change_is_skipped_for_want_of_an_app() {
+    let cluster = shop().await;
+    let (api, link) = (&cluster.api, Link::to(cluster.port).await);
+    api.create(&rules_config_map("argocd/rules", &muting("noisy"))).await;
+    let service = Service::start(&cluster.kubeconfig_through(&link, ADMIN), &["--max-staleness", "10m"]);
+    service.until("blog/a", Reason::NoApp).await;
+
+    link.cut();
+    api.create(&application("argocd/blog")).await;
+    service.until("blog/a", None).await;
+    for (name, reason, apps) in
+        [("blog/a", Reason::Changed, 0), ("shop/a", Reason::Changed, 1), ("shop/noisy", Reason::Muted, 0)]
+    {
+        let decision = service.decision(name).await.unwrap();
+        assert_eq!((decision.reason(), decision.apps.len(), decision.incomplete), (reason, apps, true), "{name}");
+    }
+    link.mend();
+    service.until("blog/a", Reason::Changed).await;
+    service.until("other/a", Reason::NoApp).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn client_certificates_and_exec_plugins_log_in_and_no_error_quotes_a_token() {
+    let cluster = shop().await;
+    let (folder, token) = (TempDir::new().unwrap(), cluster.token(ADMIN));
+    let kubeconfig = |user: Value| {
+        let mut config: Value = serde_json::from_slice(&fs::read(cluster.kubeconfig(ADMIN)).unwrap()).unwrap();
+        config["users"][0]["user"] = user;
+        fs::write(folder.path().join("kubeconfig"), config.to_string()).unwrap();
+        folder.path().join("kubeconfig")
+    };
+    let plugin = |script: &str, status: Value| {
+        let version = "client.authentication.k8s.io/v1";
+        let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": status});
+        let env = json!([{"name": "CREDENTIAL", "value": credential.to_string()}]);
+        let args = ["-c", &script.replace("print", r#"printf %s "$CREDENTIAL""#)];
+        json!({"exec": {"apiVersion": version, "command": "sh", "args": args, "env": env, "interactiveMode": "Never"}})
+    };
+    let [certificate, key] = cluster.admin_certificate_and_key();
+    let [certificate_text, key_text] = [&certificate, &key].map(|file| fs::read_to_string(file).unwrap());
+    for user in [
+        json!({"client-certificate": certificate, "client-key": key}),
+        plugin("print", json!({"token": token})),
+        plugin("print", json!({"clientCertificateData": certificate_text, "clientKeyData": key_text})),
+    ] {
+        Service::start(&kubeconfig(user), &[]).until("shop/a", Reason::Changed).await;
+    }
+
+    // A token that has expired is asked for again with each request, so the last plugin fails only later.
+    let later = format!("print; [ ! -e {}/broken ]", folder.path().display());
+    let status = json!({"token": token, "expirationTimestamp": "2020-01-01T00:00:00Z"});
+    for (script, said) in [
+        ("echo 'warning: [old'; print", "did not print an ExecCredential"),
+        ("print; echo 'log in first' >&2; false", "log in first"),
+    ] {
+        let mut command = refreshd();
+        command.args(["serve", "--kube", "--listen=127.0.0.1:0", "--kubeconfig"]);
+        let mut refused = Process::spawn(command.arg(kubeconfig(plugin(script, status.clone()))));
+        assert!(!refused.wait().success());
+        assert!(refused.output().contains(said) && !refused.output().contains(&token), "{}", refused.output());
+    }
+    let mut service = Service::start(&kubeconfig(plugin(&later, status)), &[]);
+    service.until("shop/a", Reason::Changed).await;
+    fs::write(folder.path().join("broken"), "").unwrap();
+    let parameters = json!({"data": {"application.namespaces": "*"}});
+    cluster.api.create(&object("v1", "ConfigMap", "argocd/argocd-cmd-params-cm", parameters)).await;
+    assert!(service.replica.process.wait_for_line("cannot follow").contains("exec plugin"));
+    assert!(!service.replica.process.output().contains(&token));
 }

@@ -9,7 +9,7 @@ mod tests;
 
 use std::time::Duration;
 
-use refreshd_engine::{Policy, config::Additions};
+use refreshd_engine::config::Additions;
 use tokio::{
     sync::{mpsc, watch},
     time::{self, Instant, MissedTickBehavior},
@@ -95,8 +95,8 @@ pub struct Source {
     handle: PolicyHandle,
     status: watch::Sender<Status>,
     state: State,
-    /// The digest of the policy in force.
-    published: Option<u64>,
+    /// The digest of the policy in force, and whether that may lag.
+    published: Option<(u64, bool)>,
     findings: telemetry::Findings,
 }
 
@@ -172,8 +172,9 @@ impl Source {
         let recompiled = self.state.compile_settings();
         let status = self.state.status();
         let too_stale = status.stale_since.is_some_and(|since| since.elapsed() > self.options.max_staleness);
+        self.state.set_may_lag(status.stale_since.is_some());
         let policy = self.state.whole_policy().filter(|_| !too_stale);
-        let digest = policy.map(Policy::digest);
+        let version = policy.map(|policy| (policy.digest(), policy.may_lag));
         match (self.published, policy) {
             (Some(_), None) => {
                 let cause = status.trouble.as_deref().unwrap_or("a listing is slow");
@@ -184,10 +185,10 @@ impl Source {
                 tracing::info!(apps = policy.apps().len(), "the policy from Kubernetes is whole");
                 self.handle.publish(policy.clone());
             }
-            (_, Some(policy)) if recompiled || digest != self.published => self.handle.publish(policy.clone()),
+            (_, Some(policy)) if recompiled || version != self.published => self.handle.publish(policy.clone()),
             _ => {}
         }
-        self.published = digest;
+        self.published = version;
         self.status.send_if_modified(|old| std::mem::replace(old, status.clone()) != status);
     }
 }

@@ -87,6 +87,10 @@ impl State {
         (self.additions, self.settings_changed) = (additions, true);
     }
 
+    pub fn set_may_lag(&mut self, may_lag: bool) {
+        self.policy.may_lag = may_lag;
+    }
+
     pub fn apply(&mut self, part: Part, update: Update) {
         match part {
             Part::ArgocdCm => self.take_argocd_cm(update),
