@@ -9,8 +9,16 @@ import (
 	"maps"
 )
 
-// lastApplied holds a copy of the whole Secret, values included.
-const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+// copies are the annotations in which common tools keep a copy of a Secret's values.
+var copies = []string{
+	"kubectl.kubernetes.io/last-applied-configuration",
+	"banzaicloud.com/last-applied",
+	"kapp.k14s.io/original",
+	"kapp.k14s.io/original-diff",
+	"kopf.zalando.org/last-handled-configuration",
+	"objectset.rio.cattle.io/applied",
+	"openshift.io/token-secret.value",
+}
 
 // maskKey never leaves the process, so nobody can test a guess against a digest.
 var maskKey = []byte(rand.Text())
@@ -37,10 +45,12 @@ func maskSecret(ref Ref, secret map[string]any) map[string]any {
 	switch annotations := metadata["annotations"].(type) {
 	case nil:
 	case map[string]any:
-		if value, ok := annotations[lastApplied]; ok {
-			annotations = maps.Clone(annotations)
-			annotations[lastApplied] = digest(ref, lastApplied, value)
-			metadata["annotations"] = annotations
+		annotations = maps.Clone(annotations)
+		metadata["annotations"] = annotations
+		for _, key := range copies {
+			if value, ok := annotations[key]; ok {
+				annotations[key] = digest(ref, key, value)
+			}
 		}
 	default:
 		metadata["annotations"] = digest(ref, "annotations", annotations)

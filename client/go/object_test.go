@@ -93,7 +93,8 @@ func TestWhatCannotBeSentSaysWhy(t *testing.T) {
 }
 
 const secret = `{"apiVersion":"v1","kind":"\u0053ecret","Kind":"Other","type":"Opaque",
-	"metadata":{"name":"db","annotations":{"team":"shop","` + lastApplied + `":"hunter2"}},
+	"metadata":{"name":"db","annotations":{"team":"shop","openshift.io/token-secret.value":"hunter2",
+		"kubectl.kubernetes.io/last-applied-configuration":"hunter2"}},
 	"data":{"password":"hunter2","same":"hunter2"},"stringData":{"token":"hunter2"}}`
 
 func TestASecretsValuesBecomeDigestsThatChangeWithThem(t *testing.T) {

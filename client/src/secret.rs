@@ -8,7 +8,16 @@ use serde::de::IgnoredAny;
 
 use crate::{Object, scan};
 
-const LAST_APPLIED: &[u8] = b"kubectl.kubernetes.io/last-applied-configuration";
+/// The annotations in which common tools keep a copy of a Secret's values.
+const COPIES: [&[u8]; 7] = [
+    b"kubectl.kubernetes.io/last-applied-configuration",
+    b"banzaicloud.com/last-applied",
+    b"kapp.k14s.io/original",
+    b"kapp.k14s.io/original-diff",
+    b"kopf.zalando.org/last-handled-configuration",
+    b"objectset.rio.cattle.io/applied",
+    b"openshift.io/token-secret.value",
+];
 
 /// Never leaves the process, so nobody else can test a guess against a digest.
 static KEY: LazyLock<hmac::Key> = LazyLock::new(|| hmac::Key::new(hmac::HMAC_SHA256, &rand::random::<[u8; 32]>()));
@@ -30,9 +39,8 @@ pub(crate) fn masked(secret: &Object) -> Option<Bytes> {
         b"data" | b"stringData" if is_object(at) => scan::members(json, at, |key, at| masker.replace(key, at)),
         b"data" | b"stringData" => masker.replace(key, at),
         b"metadata" => scan::members(json, at, |key, at| match key {
-            b"annotations" if is_object(at) => scan::members(json, at, |key, at| match key {
-                LAST_APPLIED => masker.replace(key, at),
-                _ => scan::value_end(json, at),
+            b"annotations" if is_object(at) => scan::members(json, at, |key, at| {
+                if COPIES.contains(&key) { masker.replace(key, at) } else { scan::value_end(json, at) }
             }),
             b"annotations" => masker.replace(key, at),
             _ => scan::value_end(json, at),

@@ -28,6 +28,7 @@ fn no_value_is_sent_however_the_secret_is_written() {
         r#" {"data":{"kind":"MARKER"},"metadata":{"name":"s"},"k\u0069nd":"S\u0065cret","apiVersion":"v1"} "#.into(),
         annotated(r#"{"kubectl.kubernetes.io/last-applied-configuration":"MARKER"}"#),
         annotated(r#"{"kubectl.kubernetes.io\/last-applied-configuration":"MARKER"}"#),
+        annotated(r#"{"openshift.io/token-secret.value":"MARKER","kapp.k14s.io/original":"MARKER"}"#),
         annotated(r#"["MARKER"]"#),
     ] {
         let text = sent(&json).unwrap();
