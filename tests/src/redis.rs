@@ -27,6 +27,11 @@ impl Redis {
         Self::start_as(&[], &format!("{common}{configuration}"))
     }
 
+    /// Likewise, as a sentinel.
+    pub fn start_sentinel(configuration: &str) -> Self {
+        Self::start_as(&["--sentinel"], configuration)
+    }
+
     fn start_as(mode: &'static [&'static str], configuration: &str) -> Self {
         let (folder, port) = (TempDir::new().expect("a folder"), free_port());
         let text = format!("bind 127.0.0.1\nport PORT\n{configuration}\n").replace("PORT", &port.to_string());
@@ -106,7 +111,7 @@ impl Sentinel {
             Self::PASSWORD,
             primary.port
         );
-        let mut sentinel = Redis::start_as(&["--sentinel"], &configuration);
+        let mut sentinel = Redis::start_sentinel(&configuration);
         sentinel.process.wait_for_line("+slave");
         Self { primary, replica, sentinel }
     }

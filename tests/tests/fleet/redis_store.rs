@@ -27,22 +27,28 @@ fn calls(redis: &Redis) -> HashMap<String, usize> {
     statistics.lines().filter_map(count).collect()
 }
 
+fn file(folder: &TempDir, name: &str, text: &str) -> String {
+    fs::write(folder.path().join(name), text).unwrap();
+    folder.path().join(name).display().to_string()
+}
+
+/// The files of a certificate for both ends and of its key, and the lines that give them to Redis.
+fn tls(folder: &TempDir) -> (String, String, String) {
+    let identity = generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+    let certificate = file(folder, "cert", &identity.cert.pem());
+    let key = file(folder, "key", &identity.signing_key.serialize_pem());
+    let lines = format!("tls-cert-file {certificate}\ntls-key-file {key}\ntls-ca-cert-file {certificate}\n");
+    (certificate, key, lines)
+}
+
 #[test]
 fn an_acl_user_with_the_documented_rights_logs_in_over_tls() {
     let (folder, port) = (TempDir::new().unwrap(), free_port());
-    let identity = generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
-    let file = |name: &str, text: String| {
-        fs::write(folder.path().join(name), text).unwrap();
-        folder.path().join(name).display().to_string()
-    };
-    let (certificate, key) = (file("cert", identity.cert.pem()), file("key", identity.signing_key.serialize_pem()));
-    let password = file("password", "\u{feff}open:sesame\r\n".into());
+    let (certificate, key, tls) = tls(&folder);
+    let password = file(&folder, "password", "\u{feff}open:sesame\r\n");
     let manual = include_str!("../../../docs/operations.md");
     let rights = manual.lines().find_map(|line| line.strip_prefix("user refreshd on >PASSWORD")).unwrap();
-    let redis = Redis::start(&format!(
-        "tls-port {port}\ntls-cert-file {certificate}\ntls-key-file {key}\ntls-ca-cert-file {certificate}\n\
-         user refreshd on >open:sesame{rights}"
-    ));
+    let redis = Redis::start(&format!("{tls}tls-port {port}\nuser refreshd on >open:sesame{rights}"));
     let url = format!("rediss://refreshd@127.0.0.1:{port}/2");
     let command = || {
         let mut command = refreshd();
@@ -61,6 +67,37 @@ fn an_acl_user_with_the_documented_rights_logs_in_over_tls() {
     assert!(wrong.process.wait_for_line("Redis failed").contains("WRONGPASS"));
     assert!(!wrong.process.output().contains("hunter2"));
     assert_eq!(Caller::new(&wrong, "lab").decide([touch(&mut pod)]).reason(), Reason::NoRecord);
+}
+
+#[test]
+fn a_sentinel_and_its_primary_are_reached_over_tls_each_with_its_own_password() {
+    let (folder, port) = (TempDir::new().unwrap(), free_port());
+    let (certificate, key, tls) = tls(&folder);
+    let _primary = Redis::start(&format!("{tls}tls-port {port}\nrequirepass open/sesame"));
+    let sentinel = Redis::start_sentinel(&format!(
+        "{tls}port 0\ntls-port PORT\ntls-replication yes\nrequirepass hunter2\n\
+         sentinel monitor main 127.0.0.1 {port} 1\nsentinel auth-pass main open/sesame"
+    ));
+    let command = || {
+        let mut command = refreshd();
+        command.env("REFRESHD_REDIS", format!("rediss+sentinel://:open%2Fsesame@127.0.0.1:{}/main", sentinel.port));
+        command.args(["serve", "--listen=127.0.0.1:0", "--redis-timeout=30s", "--log-level=trace"]);
+        command.args(["--redis-ca", &certificate, "--redis-cert", &certificate, "--redis-key", &key]);
+        command
+    };
+    let [mut first, mut second] =
+        [(); 2].map(|()| Replica::spawn(command().env("REFRESHD_REDIS_SENTINEL_PASSWORD", "hunter2")));
+    first.process.wait_for_line("connected to Redis");
+    second.process.wait_for_line("connected to Redis");
+    let [_, _, mut pod] = listed_family(&Caller::new(&first, "lab"));
+    assert_eq!(told(Caller::new(&second, "lab").decide([edit(&mut pod)])), "Changed argocd/shop");
+
+    let mut lacking = Replica::spawn(&mut command());
+    assert!(lacking.process.wait_for_line("Redis failed").contains("--redis-sentinel-password"));
+    let help = String::from_utf8(command().arg("--help").output().unwrap().stdout).unwrap();
+    for text in [help, first.process.output(), lacking.process.output()] {
+        assert!(text.contains("Redis") && !text.contains("sesame") && !text.contains("hunter2"), "{text}");
+    }
 }
 
 #[test]

@@ -77,6 +77,9 @@ pub enum Error {
     /// The client's or the server's own words.
     #[error(transparent)]
     Redis(#[from] RedisError),
+    /// A sentinel, by its address, could not be asked.
+    #[error("cannot ask the sentinel {0}, which has its own --redis-sentinel-password: {1}")]
+    Sentinel(String, Box<Error>),
     /// The server is not what the URL says.
     #[error("{0}")]
     Mismatch(&'static str),
@@ -131,9 +134,14 @@ impl Target {
             "cluster" if matches!(path, "" | "0") => (Layout::Cluster, 6379, ""),
             _ => return Err(FORMS),
         };
-        // An unescaped one would make part of the password the host, which errors name.
-        if !matches!(scheme, "redis" | "rediss") || user.contains(['/', '?', '#']) {
+        if !matches!(scheme, "redis" | "rediss") {
             return Err(FORMS);
+        }
+        // An unescaped one would make part of the password the host, which errors name.
+        if user.contains(['/', '?', '#']) {
+            return Err(Error::Options(
+                "in the URL's password, write / as %2F, ? as %3F and # as %23; or set REFRESHD_REDIS_PASSWORD",
+            ));
         }
         let node = |host: &str| {
             let has_port = host.rsplit_once(':').is_some_and(|(_, port)| !port.ends_with(']'));
@@ -200,7 +208,7 @@ impl Target {
                     return Ok(sentinel.set_addr(address));
                 }
                 Ok(None) => {}
-                Err(error) => failure = error,
+                Err(error) => failure = Error::Sentinel(sentinel.addr().to_string(), Box::new(error)),
             }
         }
         Err(failure)
@@ -312,7 +320,6 @@ mod tests {
             "http://:hunter2@cache",
             "redis://:hunter2@a,b",
             "redis://:hunter2@cache/main",
-            "redis://hunter2/x@cache",
             "redis://:hunter2@cache:port",
             "redis+sentinel://:hunter2@a",
             "redis+cluster://:hunter2@a/1",
@@ -320,5 +327,7 @@ mod tests {
             let message = nodes(url).unwrap_err().to_string();
             assert!(message.contains("redis+sentinel://") && !message.contains("hunter2"), "{url}: {message}");
         }
+        let message = nodes("redis://:hunter2/x@cache").unwrap_err().to_string();
+        assert!(message.contains("%2F") && !message.contains("hunter2"), "{message}");
     }
 }
