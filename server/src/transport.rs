@@ -31,6 +31,10 @@ const STREAM_WINDOW_BYTES: u32 = 1 << 20;
 /// The most that HTTP/2 allows, so that one stalled stream never blocks others on its connection.
 const CONNECTION_WINDOW_BYTES: u32 = (1 << 31) - 1;
 const FRAME_BYTES: u32 = 1 << 20;
+/// Health checks need no credential and take no place among the calls, so they get bounds of their own: their size,
+/// and how far one connection may go past the limit on calls. That leaves room for a refusal that names the limit.
+const HEALTH_REQUEST_BYTES: usize = 1 << 10;
+const SPARE_CALLS: u32 = 100;
 /// Finds callers that have vanished, whose streams would otherwise stay open.
 const PING_INTERVAL: Duration = Duration::from_secs(30);
 /// What a stop allows for writing records, after the callers' grace.
@@ -49,14 +53,16 @@ impl Service {
         let (reporter, health) = tonic_health::server::health_reporter();
         report(&reporter, self.is_ready()).await;
         let budget = Budget::new(self.shared.options.limits);
+        let calls = u32::try_from(self.shared.options.limits.streams).unwrap_or(u32::MAX);
         let server = Server::builder()
             .initial_stream_window_size(STREAM_WINDOW_BYTES)
             .initial_connection_window_size(CONNECTION_WINDOW_BYTES)
             .max_frame_size(FRAME_BYTES)
+            .max_concurrent_streams(calls.saturating_add(SPARE_CALLS))
             .http2_keepalive_interval(Some(PING_INTERVAL))
             .layer(security.layer())
             .layer(layer_fn(|inner| Meter { inner, budget: budget.clone() }))
-            .add_routes(self.routes().add_service(health));
+            .add_routes(self.routes().add_service(health.max_decoding_message_size(HEALTH_REQUEST_BYTES)));
         let incoming = security.incoming(listener);
 
         let shared = &self.shared;

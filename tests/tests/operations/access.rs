@@ -131,6 +131,8 @@ fn a_fleet_wide_answer_holds_only_the_callers_clusters() {
 fn health_checks_are_open_and_reflection_needs_any_identity() {
     let secured = Secured::start();
     call_path(&secured.anonymous(), "/grpc.health.v1.Health/Check", ()).unwrap();
+    let long_name = "a".repeat(2_000);
+    assert_eq!(code(call_path(&secured.anonymous(), "/grpc.health.v1.Health/Check", long_name)), Code::OutOfRange);
     for version in ["v1", "v1alpha"] {
         let path = format!("/grpc.reflection.{version}.ServerReflection/ServerReflectionInfo");
         assert_eq!(code(call_path(&secured.anonymous(), &path, ())), Code::Unauthenticated);
