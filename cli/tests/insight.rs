@@ -245,7 +245,12 @@ fn explain_gives_the_role_the_owners_the_rules_and_the_fields_but_no_values() {
         vec![child("Middle", "Root", json!({}))],
         vec![leaf("hunter1"), leaf("hunter2")],
     ]);
-    for subject in ["--app shop", "--app argocd/shop", "--object configmap/prod/one"] {
+    for subject in ["--app shop", "--app argocd/shop", "shop", "argocd/shop", "app shop -n argocd"].into_iter().chain([
+        "--object configmap/prod/one",
+        "ConfigMap/one",
+        "configmaps one",
+        "cm/one -n prod",
+    ]) {
         let output = scene.ask(&format!("explain {subject}"));
         for expected in [
             "refresh (changed)  argocd/shop at tree",
@@ -259,6 +264,9 @@ fn explain_gives_the_role_the_owners_the_rules_and_the_fields_but_no_values() {
         }
     }
     assert!(scene.attempt("explain --object Pod/none --events events").unwrap_err().contains("no Pod named none"));
+    for subject in ["cm/one -n other", "cm.apps/one", "pods one"] {
+        assert!(scene.attempt(&format!("explain {subject} --events events")).unwrap_err().contains("nor an app"));
+    }
     assert!(scene.attempt("top").unwrap_err().contains("--events FILE"));
 }
 

@@ -2,7 +2,7 @@
 
 use std::{
     fmt::{self, Display},
-    path::PathBuf,
+    path::{Path, PathBuf},
 };
 
 use anyhow::bail;
@@ -15,16 +15,22 @@ use crate::terminal::{self, BOLD, safe};
 /// For an app, how many of each object's refreshes the table shows.
 const DECISIONS_PER_OBJECT: usize = 3;
 
+/// Before a name, these ask what refreshed that app. `--object` asks about the Application as an object.
+const APP_WORDS: [&str; 4] = ["app", "apps", "application", "applications"];
+
 /// Shows what refreshed an app, an object's last decisions, or the decision between two versions of an object
 #[derive(clap::Args, Debug)]
 pub struct Args {
-    /// The old and the new version of an object, in YAML or JSON
-    #[arg(value_names = ["OLD", "NEW"], num_args = 2, conflicts_with_all = ["events", "object"])]
-    #[arg(action = clap::ArgAction::Set)]
-    files: Vec<PathBuf>,
+    /// An app; an object, as KIND/NAME or KIND NAME; or the files of an object's old and new version, in YAML or JSON
+    #[arg(value_name = "SUBJECT", num_args = 1..=2, conflicts_with = "object", action = clap::ArgAction::Set)]
+    subject: Vec<PathBuf>,
+
+    /// The namespace of the object or the Application [default: any]
+    #[arg(long, short, default_value = "", hide_default_value = true)]
+    namespace: String,
 
     /// An Application, as NAMESPACE/NAME or NAME; with two files, the app that tracks the object
-    #[arg(long, value_name = "APP", conflicts_with = "object", required_unless_present_any = ["files", "object"])]
+    #[arg(long, value_name = "APP", conflicts_with = "object", required_unless_present_any = ["subject", "object"])]
     app: Option<String>,
 
     /// An object, as KIND/NAMESPACE/NAME or KIND/NAME; KIND may be KIND.GROUP
@@ -60,22 +66,66 @@ fn object(text: &str) -> Result<ExplainRequest, &'static str> {
     })
 }
 
+impl Args {
+    /// Two words are files, unless there is a history to ask and neither is one.
+    fn files(&self) -> Option<[&Path; 2]> {
+        let [old, new] = &self.subject[..] else { return None };
+        let Source { events, server, .. } = &self.source;
+        (events.is_none() && (server.server.is_none() || old.exists() || new.exists())).then_some([old, new])
+    }
+
+    /// What is asked about, and what else it may mean: `A/B` is an object, or else an app with its namespace.
+    fn requests(&self) -> anyhow::Result<(ExplainRequest, Option<ExplainRequest>)> {
+        let complete = |request| ExplainRequest { cluster: self.source.cluster.clone(), limit: self.limit, ..request };
+        let app = |name: &str| {
+            let is_whole = self.namespace.is_empty() || name.contains('/');
+            let app = if is_whole { name.into() } else { format!("{}/{name}", self.namespace) };
+            complete(ExplainRequest { app, ..ExplainRequest::default() })
+        };
+        let placed = |request: ExplainRequest| {
+            let namespace = if request.namespace.is_empty() { &self.namespace } else { &request.namespace }.clone();
+            complete(ExplainRequest { namespace, ..request })
+        };
+        let subject = self.subject.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>().join("/");
+        Ok(match (&self.app, &self.object, subject.split_once('/')) {
+            (Some(_), ..) if !subject.is_empty() => bail!("--app goes alone, or with two files"),
+            (Some(name), ..) => (app(name), None),
+            (_, Some(object), _) => (placed(object.clone()), None),
+            (.., None) => (app(&subject), None),
+            (.., Some((kind, name))) if APP_WORDS.contains(&&*kind.to_lowercase()) => (app(name), None),
+            _ => (placed(object(&subject).map_err(anyhow::Error::msg)?), Some(app(&subject))),
+        })
+    }
+}
+
+fn ask(args: &Args) -> anyhow::Result<(ExplainResponse, usize)> {
+    let (first, second) = args.requests()?;
+    let retry = |answer: &ExplainResponse| second.as_ref().filter(|_| answer.objects.is_empty());
+    let (request, answer) = args.source.ask(
+        |summary| {
+            let answer = summary.explain(&first)?;
+            retry(&answer).map_or(Ok((&first, answer)), |second| Ok((second, summary.explain(second)?)))
+        },
+        async |mut client| {
+            let answer = client.explain(first.clone()).await?;
+            let Some(second) = retry(answer.get_ref()) else { return Ok(answer.map(|answer| (&first, answer))) };
+            Ok(client.explain(second.clone()).await?.map(|answer| (second, answer)))
+        },
+    )?;
+    let coverage = answer.coverage.unwrap_or_default();
+    args.source.caution(&coverage);
+    if answer.objects.is_empty() && first.app.is_empty() {
+        let nor = second.as_ref().map(|second| format!(", nor an app {},", second.app)).unwrap_or_default();
+        bail!("no {} named {}{nor} is among {}", first.kind, first.name, describe_coverage(&coverage));
+    }
+    Ok((answer, if request.app.is_empty() { usize::MAX } else { DECISIONS_PER_OBJECT }))
+}
+
 /// Runs the command.
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let Args { source, .. } = &args;
-    let (answer, shown) = if let [old, new] = &args.files[..] {
-        (pair::explain([old, new], args.app.as_deref(), source)?, 1)
-    } else {
-        let (cluster, app) = (source.cluster.clone(), args.app.clone().unwrap_or_default());
-        let request = ExplainRequest { cluster, app, limit: args.limit, ..args.object.clone().unwrap_or_default() };
-        let answer = source
-            .ask(|summary| summary.explain(&request), async |mut client| client.explain(request.clone()).await)?;
-        let coverage = answer.coverage.unwrap_or_default();
-        source.caution(&coverage);
-        if answer.objects.is_empty() && args.app.is_none() {
-            bail!("no {} named {} is among {}", request.kind, request.name, describe_coverage(&coverage));
-        }
-        (answer, if args.app.is_some() { DECISIONS_PER_OBJECT } else { usize::MAX })
+    let (answer, shown) = match args.files() {
+        Some(files) => (pair::explain(files, args.app.as_deref(), &args.source)?, 1),
+        None => ask(&args)?,
     };
     Ok(match args.format {
         Format::Table => terminal::print(Stories { answer: &answer, shown }),

@@ -7,11 +7,32 @@ use refreshd_proto::v1;
 use tonic::Status;
 
 use super::{
-    entry::{Entry, Moment, Name, Outcome},
+    entry::{Entry, Kind, Moment, Name, Outcome},
     log::Log,
     noise::word,
     summary::{Place, Summary, limit},
 };
+
+/// Those of the built-in kinds that apps mostly hold.
+const SHORT_NAMES: [(&str, &str); 17] = [
+    ("cj", "CronJob"),
+    ("cm", "ConfigMap"),
+    ("crd", "CustomResourceDefinition"),
+    ("deploy", "Deployment"),
+    ("ds", "DaemonSet"),
+    ("hpa", "HorizontalPodAutoscaler"),
+    ("ing", "Ingress"),
+    ("netpol", "NetworkPolicy"),
+    ("ns", "Namespace"),
+    ("pdb", "PodDisruptionBudget"),
+    ("po", "Pod"),
+    ("pv", "PersistentVolume"),
+    ("pvc", "PersistentVolumeClaim"),
+    ("rs", "ReplicaSet"),
+    ("sa", "ServiceAccount"),
+    ("sts", "StatefulSet"),
+    ("svc", "Service"),
+];
 
 /// An object that a request is about.
 struct Found<'a> {
@@ -66,7 +87,17 @@ fn find<'a>(request: &v1::ExplainRequest, place: &'a Place, log: &'a Log, entry:
 fn is_named(name: &Name, request: &v1::ExplainRequest) -> bool {
     name.name == request.name
         && (request.namespace.is_empty() || name.namespace == request.namespace)
-        && [&*name.kind.kind, &name.kind.to_string()].iter().any(|kind| kind.eq_ignore_ascii_case(&request.kind))
+        && spells(&request.kind.to_lowercase(), &name.kind)
+}
+
+/// Whether kubectl would take the text for the kind: singular, plural or short, with or without the group.
+fn spells(text: &str, kind: &Kind) -> bool {
+    let (word, group) = text.split_once('.').unwrap_or((text, &kind.group));
+    let singular = kind.kind.to_lowercase();
+    let is_kind = word.strip_prefix(&singular).is_some_and(|ending| matches!(ending, "" | "s" | "es"))
+        || word.strip_suffix("ies").is_some_and(|stem| singular.strip_suffix('y') == Some(stem))
+        || SHORT_NAMES.contains(&(word, &kind.kind));
+    is_kind && group == kind.group
 }
 
 fn story(found: &Found<'_>) -> v1::ObjectStory {
