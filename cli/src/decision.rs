@@ -2,6 +2,7 @@
 
 use refreshd_client::{Decision, Level, Role, Verdict};
 pub use refreshd_proto::reason_name;
+use refreshd_server::wire::ascii_json;
 use serde::Serialize;
 
 /// A decision in the form that `--decisions` writes.
@@ -22,6 +23,17 @@ struct App<'a> {
     name: &'a str,
     level: &'static str,
     delay_ms: u32,
+}
+
+/// Appends a decision's JSON, in which no name can steer a terminal.
+pub fn write_json(out: &mut Vec<u8>, line: &impl Serialize) -> serde_json::Result<()> {
+    let start = out.len();
+    serde_json::to_writer(&mut *out, line)?;
+    if !out[start..].is_ascii() {
+        out.truncate(start);
+        out.extend(ascii_json(serde_json::to_string(line)?).bytes());
+    }
+    Ok(())
 }
 
 impl<'a> Line<'a> {

@@ -266,7 +266,9 @@ fn a_second_replay_finds_the_listing_in_a_running_server() {
     listed["initial"] = true.into();
     let scene = Scene::new(listed.to_string());
     for reason in ["created", "already-seen"] {
-        scene.run(&format!("events --decisions - --zstd --timeout 60 --server {}", server.url())).expect(0, &[reason]);
+        let run = scene.run(&format!("events --decisions - --zstd --timeout 60 --server {}", server.url()));
+        run.expect(0, &[reason]);
+        run.says("no Application deploys to cluster in-cluster,");
     }
 }
 
@@ -297,4 +299,21 @@ fn mistakes_on_the_command_line_are_named_and_destroy_nothing() {
         run.says(message);
     }
     scene.decide().expect(0, &STORY);
+}
+
+#[test]
+fn a_crd_that_is_too_deep_to_read_rediscovers() {
+    let spec = (0..300).fold(json!(1), |inner, _| json!([inner]));
+    let events = [("apiextensions.k8s.io/v1", "CustomResourceDefinition"), ("v1", "Pod")].map(|(version, kind)| {
+        json!({"type": "ADDED", "object": {"apiVersion": version, "kind": kind, "metadata": {"name": "a"}, "spec": spec}})
+    });
+    let run = Scene::new(lines(&events)).run("events --decisions -");
+    run.expect(0, &["too-deep", "too-deep"]);
+    assert!(run.stdout.lines().map(|line| line.contains(r#""rediscover":true"#)).eq([true, false]), "{}", run.stdout);
+}
+
+#[test]
+fn an_apps_name_in_a_decision_cannot_steer_the_terminal() {
+    let run = Scene::new(lines(&story()[..1]).replace("shop:", "\u{9b}2J:")).run("events --decisions -");
+    assert!(run.stdout.contains(r"argocd/\u009b2J"), "{}", run.stdout);
 }

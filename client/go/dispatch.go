@@ -86,7 +86,9 @@ func (d *dispatcher) apply(entries []entry, decisions []*refreshdv1.Decision) {
 		if d.handlers.Decided != nil {
 			d.handlers.Decided(e.Object.ref, decision)
 		}
-		rediscover = rediscover || decision.Rediscover
+		// The service did not read it, so it cannot know that this is a CRD.
+		unreadAPI := decision.Reason == refreshdv1.Reason_REASON_TOO_DEEP && e.Object.ref.definesAPIs()
+		rediscover = rediscover || decision.Rediscover || unreadAPI
 		if decision.Verdict == refreshdv1.Verdict_VERDICT_SKIP {
 			continue
 		}

@@ -116,6 +116,14 @@ func TestEndingTheContextCollectsTheLastAnswers(t *testing.T) {
 	Equal(t, Next(t, s.calls), "argocd/shop LEVEL_COMPARE")
 }
 
+func TestACRDThatIsTooDeepForTheServiceRediscovers(t *testing.T) {
+	s := open(t, refreshd.Options{})
+	call := Next(t, s.service.Calls)
+	unread := &refreshdv1.Decision{Verdict: refreshdv1.Verdict_VERDICT_REFRESH, Reason: refreshdv1.Reason_REASON_TOO_DEEP}
+	s.exchange(t, call, crd(refreshd.Modified), unread)
+	Equal(t, s.finish(call), "[fallback crd REASON_TOO_DEEP rediscover]")
+}
+
 func TestAnswersInDoubtReachTheFallback(t *testing.T) {
 	s := open(t, refreshd.Options{})
 	call := Next(t, s.service.Calls)

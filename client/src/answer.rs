@@ -63,6 +63,8 @@ pub struct Counters {
     pub last_error: Option<String>,
     /// The policy of the latest reply. When it changes, ask for the excluded kinds again.
     pub policy_digest: String,
+    /// By the latest reply, no Application deploys to the cluster, whose URL or name may be misspelt.
+    pub unknown_cluster: bool,
 }
 
 impl Counters {

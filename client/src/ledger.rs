@@ -61,7 +61,7 @@ impl<T> Ledger<T> {
     }
 
     /// Answers the oldest batch that was sent.
-    pub fn settle(&mut self, reply: Reply) -> Result<(), Status> {
+    pub fn settle(&mut self, mut reply: Reply) -> Result<(), Status> {
         if self.late_replies > 0 {
             self.late_replies -= 1;
             return Ok(());
@@ -69,11 +69,16 @@ impl<T> Ledger<T> {
         let Some(batch) = self.sent.pop_front_if(|batch| batch.events.len() == reply.decisions.len()) else {
             return Err(Status::internal("the service's reply does not match the batch"));
         };
+        for ((event, _), decision) in batch.events.iter().zip(&mut reply.decisions) {
+            // The service did not read it, so it cannot know that this is a CRD.
+            decision.rediscover |= event.defines_api && decision.reason() == Reason::TooDeep;
+        }
         let skipped = reply.decisions.iter().filter(|decision| decision.verdict() == Verdict::Skip).count();
         let mut queue = self.shared.lock();
         queue.counters.skipped += skipped as u64;
         queue.counters.refreshed += (reply.decisions.len() - skipped) as u64;
         queue.counters.policy_digest = reply.policy_digest;
+        queue.counters.unknown_cluster = reply.unknown_cluster;
         drop(queue);
         self.deliver(batch, reply.decisions.into_iter().map(normalized));
         self.answer_unsendable();

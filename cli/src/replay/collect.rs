@@ -4,7 +4,7 @@ use std::io;
 
 use indicatif::{HumanCount, ProgressBar};
 use refreshd::{
-    decision::{Line, reason_name},
+    decision::{Line, reason_name, write_json},
     terminal,
 };
 use refreshd_client::{Answers, Counters, Decision, Reason, Verdict};
@@ -94,7 +94,7 @@ impl Collector {
 
         let reason = own_name.unwrap_or_else(|| reason_name(decision.reason()));
         if self.decisions.is_some() {
-            serde_json::to_writer(&mut self.unwritten, &Line::new(&decision, reason))?;
+            write_json(&mut self.unwritten, &Line::new(&decision, reason))?;
             self.unwritten.push(b'\n');
         }
         self.report.count(&decision, reason);

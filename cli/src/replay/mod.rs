@@ -13,14 +13,8 @@ use std::{
 
 use anyhow::{Context, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
-use refreshd::{
-    config_flags::ConfigArgs,
-    connection::{ServerArgs, cluster},
-    recording::Recording,
-    terminal,
-};
-use refreshd_client::{Cluster, ConnectOptions, Connection, Counters, Options};
-use refreshd_engine::Policy;
+use refreshd::{config_flags::ConfigArgs, connection::ServerArgs, recording::Recording, terminal};
+use refreshd_client::{ConnectOptions, Connection, Counters, Options};
 use refreshd_server::Embedded;
 use tokio::{io::AsyncWrite, sync::mpsc};
 
@@ -74,7 +68,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 }
 
 async fn replay(args: Args) -> anyhow::Result<()> {
-    let (connection, timeout, embedded) = if args.server.server.is_some() {
+    let (connection, timeout, _embedded) = if args.server.server.is_some() {
         (args.server.connect()?, Duration::from_secs(args.timeout), None)
     } else {
         let embedded = Embedded::start(args.config.load()?.policy).await.context("cannot start the embedded server")?;
@@ -108,9 +102,7 @@ async fn replay(args: Args) -> anyhow::Result<()> {
     let (fed, (report, counters)) = outcome.context("cannot write the decisions")?;
 
     let printed = if to_stdout || (fed.is_err() && report.events() == 0) { Ok(()) } else { terminal::print(&report) };
-    if let Some(policy) = embedded.and_then(|embedded| embedded.service().policy().current()) {
-        warn_of_unnamed(&report.clusters, &policy);
-    }
+    warn_of_unnamed(&report.clusters, &counters);
     fed.with_context(|| source.to_string())?;
     all_answered(&counters)?;
     Ok(printed?)
@@ -125,12 +117,9 @@ async fn create(path: &Path, inputs: impl IntoIterator<Item = &PathBuf>) -> anyh
 }
 
 /// Likely a misspelt cluster or a missing cluster Secret, and it costs refreshes.
-fn warn_of_unnamed(clusters: &[String], policy: &Policy) {
-    let mut unnamed = clusters.iter().filter(|url_or_name| {
-        let Cluster { server, name } = cluster(url_or_name);
-        !policy.cluster(&server, &name).is_named()
-    });
-    let Some(first) = unnamed.next() else { return };
+fn warn_of_unnamed(clusters: &[String], streams: &[Counters]) {
+    let mut unnamed = clusters.iter().zip(streams).filter(|(_, stream)| stream.unknown_cluster);
+    let Some((first, _)) = unnamed.next() else { return };
     let which = match unnamed.count() {
         0 => first.clone(),
         more => format!("{first} or {more} more"),

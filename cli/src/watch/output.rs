@@ -10,7 +10,10 @@ use std::{
 
 use anyhow::{Context, ensure};
 use flate2::{Compression, write::GzEncoder};
-use refreshd::{decision::Line, recording::ObjectName};
+use refreshd::{
+    decision::{Line, write_json},
+    recording::ObjectName,
+};
 use refreshd_client::{Decision, DeltaType, Event};
 use serde::Serialize;
 use serde_json::json;
@@ -92,7 +95,9 @@ impl Output {
         self.line(|out| {
             let object =
                 json!({"group": name.group, "kind": name.kind, "namespace": name.namespace, "name": name.name});
-            Ok(serde_json::to_writer(out, &Named { line: Line::new(decision, reason), object })?)
+            let mut json = Vec::new();
+            write_json(&mut json, &Named { line: Line::new(decision, reason), object })?;
+            out.write_all(&json)
         })
     }
 
