@@ -2,10 +2,13 @@
 
 use std::{io, time::Duration};
 
+use anyhow::Context;
 use tokio::signal::unix::{SignalKind, signal};
 
 /// Runs it on a runtime of its own.
 pub fn run(service: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    // Each stream or watch may have a connection of its own, and the usual soft limit is 1,024.
+    rlimit::increase_nofile_limit(1 << 20).context("cannot raise the limit on open files")?;
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(service);
     // A name lookup that hangs must not hold up the exit.

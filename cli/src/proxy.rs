@@ -86,8 +86,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    // Each watch has a connection to its API server.
-    rlimit::increase_nofile_limit(1 << 20).context("cannot raise the limit on open files")?;
     daemon::run(async {
         let (mut told_to_stop, telemetry) = (Box::pin(daemon::stop_signal()?), args.telemetry.start()?);
         let listening = Arc::new(AtomicBool::new(false));

@@ -47,7 +47,8 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     let told_to_stop = daemon::stop_signal()?;
     let telemetry = args.telemetry.start()?;
     let cannot_listen = || format!("cannot listen on {}", args.listen);
-    let addresses: Vec<_> = lookup_host(&args.listen).await.with_context(cannot_listen)?.collect();
+    let malformed = || format!("{}; give HOST:PORT, such as 127.0.0.1:9090 or 0.0.0.0:9090", cannot_listen());
+    let addresses: Vec<_> = lookup_host(&args.listen).await.with_context(malformed)?.collect();
     let security = args.security.load(&addresses)?;
 
     let policy = PolicyHandle::default();

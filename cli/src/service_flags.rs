@@ -24,7 +24,7 @@ pub struct ServiceArgs {
     #[arg(long, env = "REFRESHD_HEARTBEAT", value_name = "TIME", default_value = "20s", value_parser = period)]
     heartbeat: Duration,
 
-    /// How long a caller may take to read a reply, or to end a stream when asked; SIGTERM exits 5s after it at most
+    /// How long a caller may take to read a reply, or to end a stream when asked; SIGTERM cuts streams 5s after it
     #[arg(long, env = "REFRESHD_GRACE", value_name = "TIME", default_value = "10s", value_parser = period)]
     grace: Duration,
 

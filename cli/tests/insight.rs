@@ -267,7 +267,9 @@ fn explain_gives_the_role_the_owners_the_rules_and_the_fields_but_no_values() {
     for subject in ["cm/one -n other", "cm.apps/one", "pods one"] {
         assert!(scene.attempt(&format!("explain {subject} --events events")).unwrap_err().contains("nor an app"));
     }
-    assert!(scene.attempt("top").unwrap_err().contains("--events FILE"));
+    for command in ["top", "explain shop", "explain deployment web"] {
+        assert!(scene.attempt(command).unwrap_err().contains("--events FILE"));
+    }
 }
 
 #[test]

@@ -23,6 +23,7 @@ const APP_WORDS: [&str; 4] = ["app", "apps", "application", "applications"];
 pub struct Args {
     /// An app; an object, as KIND/NAME or KIND NAME; or the files of an object's old and new version, in YAML or JSON
     #[arg(value_name = "SUBJECT", num_args = 1..=2, conflicts_with = "object", action = clap::ArgAction::Set)]
+    #[arg(required_unless_present_any = ["app", "object"])]
     subject: Vec<PathBuf>,
 
     /// The namespace of the object or the Application [default: any]
@@ -30,7 +31,7 @@ pub struct Args {
     namespace: String,
 
     /// An Application, as NAMESPACE/NAME or NAME; with two files, the app that tracks the object
-    #[arg(long, value_name = "APP", conflicts_with = "object", required_unless_present_any = ["subject", "object"])]
+    #[arg(long, value_name = "APP", conflicts_with = "object")]
     app: Option<String>,
 
     /// An object, as KIND/NAMESPACE/NAME or KIND/NAME; KIND may be KIND.GROUP
@@ -67,11 +68,12 @@ fn object(text: &str) -> Result<ExplainRequest, &'static str> {
 }
 
 impl Args {
-    /// Two words are files, unless there is a history to ask and neither is one.
+    /// Two words are a kind and a name if there is a recording to ask, or if neither is a file nor looks like a path.
     fn files(&self) -> Option<[&Path; 2]> {
         let [old, new] = &self.subject[..] else { return None };
-        let Source { events, server, .. } = &self.source;
-        (events.is_none() && (server.server.is_none() || old.exists() || new.exists())).then_some([old, new])
+        let is_path = |word: &Path| word.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json");
+        let are_files = [old, new].iter().any(|word| word.exists() || is_path(word));
+        (self.source.events.is_none() && are_files).then_some([old, new])
     }
 
     /// What is asked about, and what else it may mean: `A/B` is an object, or else an app with its namespace.

@@ -1,16 +1,16 @@
 //! Input past a limit gets a refusal that names the limit, and spoils nothing else.
 
-use std::time::Duration;
+use std::{process::Command, time::Duration};
 
 use refreshd_proto::{
     MAX_BATCH_DELTAS, MAX_MESSAGE_BYTES,
     v1::{AppLevel, Attribution, Delta, DeltaType, Reason, StreamRequest, Verdict},
 };
-use refreshd_tests::{Replica, wait_until};
+use refreshd_tests::{Replica, refreshd, wait_until};
 use tonic::{Code, Status, codec::CompressionEncoding};
 
 use crate::{
-    caller::{Caller, batch, block_on},
+    caller::{Caller, Stream, batch, block_on},
     contract::listed_family,
     objects::{delta, deployment, listing, touch},
 };
@@ -119,4 +119,19 @@ fn invented_objects_push_out_their_own_clusters_records_alone() {
     let forgotten = reply.decisions.iter().filter(|decision| decision.reason() == Reason::NoRecord).count();
     assert!(forgotten > 4_000, "{forgotten}");
     assert_eq!(modest.decide([touch(&mut root)]).reason(), Reason::Unchanged);
+}
+
+#[test]
+fn a_low_soft_limit_on_open_files_does_not_cap_the_streams() {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", r#"ulimit -S -n 64 && exec "$0" serve --listen=127.0.0.1:0"#]).arg(refreshd().get_program());
+    let replica = Replica::spawn(&mut shell);
+    let streams: Vec<_> = (0..100).map(|number| Caller::new(&replica, &number.to_string()).stream()).collect();
+    streams.into_iter().for_each(Stream::finish);
+}
+
+#[test]
+fn an_address_without_a_host_is_answered_with_an_example() {
+    let output = refreshd().args(["serve", "--listen=9090"]).output().unwrap();
+    assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("127.0.0.1:9090"));
 }
