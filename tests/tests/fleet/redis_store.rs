@@ -13,8 +13,11 @@ use crate::{
     objects::{delta, edit, family, hand_over, listing, touch},
 };
 
+/// History has keys, commands and a connection of its own, which these tests must not count.
+const RECORDS_ONLY: &str = "--history-mib=0";
+
 fn replica(redis: &Redis) -> Replica {
-    Replica::start(["--redis", &redis.url(), "--redis-timeout=30s"])
+    Replica::start(["--redis", &redis.url(), "--redis-timeout=30s", RECORDS_ONLY])
 }
 
 /// How often each command has run.
@@ -195,7 +198,7 @@ fn a_write_that_a_full_redis_refused_is_made_known_to_other_replicas() {
 #[test]
 fn records_that_a_stream_has_no_room_for_are_read_again() {
     let redis = Redis::start("");
-    let replica = Replica::start(["--redis", &redis.url(), "--redis-timeout=30s", "--max-record-mib=1"]);
+    let replica = Replica::start(["--redis", &redis.url(), "--redis-timeout=30s", "--max-record-mib=1", RECORDS_ONLY]);
     let mut stream = Caller::new(&replica, "lab").stream();
     let mut families: Vec<_> = (0..3_000).map(|number| family(&format!("web-{number}"), "shop")).collect();
     let stored =
