@@ -21,6 +21,9 @@ pub enum Limit {
     /// That of the whole interpreter, with as much of the object as the script reads.
     #[error("it needed over {} MiB of memory", MAX_MEMORY_BYTES >> 20)]
     Memory,
+    /// Lua's own limits on calls under way, which only runaway recursion reaches.
+    #[error("it overflowed its stack")]
+    Stack,
 }
 
 /// Once it is spent it stays so, whatever errors the script catches.

@@ -97,12 +97,12 @@ impl Machine {
 /// Sees each error that is caught. It raises again if the budget is spent, and gives the script no Rust value.
 fn caught(lua: &Lua, error: mlua::Value) -> mlua::Result<mlua::Value> {
     let mut budget = Budget::of(lua);
-    let is_memory = match &error {
-        mlua::Value::String(message) => *message == "not enough memory",
-        mlua::Value::Error(error) => is_memory_error(error),
-        _ => false,
-    };
-    budget.passed = budget.passed.or(is_memory.then_some(Limit::Memory));
+    budget.passed = budget.passed.or(match &error {
+        mlua::Value::String(message) if *message == "not enough memory" => Some(Limit::Memory),
+        mlua::Value::String(message) if message.as_bytes().ends_with(b"stack overflow") => Some(Limit::Stack),
+        mlua::Value::Error(error) if is_memory_error(error) => Some(Limit::Memory),
+        _ => None,
+    });
     budget.spend(STEPS_PER_CHECK)?;
     match error {
         mlua::Value::Error(error) => lua.create_string(error.to_string()).map(mlua::Value::String),

@@ -249,8 +249,7 @@ fn deep_recursion_fits_a_small_stack() {
             "error(setmetatable({}, {__tostring = function() while true do end end}))",
         ] {
             let script = Script::compile(source, true).unwrap();
-            // A starved machine may run out of time first.
-            assert!(evaluate(&script) == Some("Unknown") || script.overrun() == Some(Limit::Time), "{source}");
+            assert!(evaluate(&script) == Some("Unknown") || script.overrun().is_some(), "{source}");
         }
         // The deepest object is converted, and the deepest pattern matched, under the deepest calls.
         let deep = format!(
@@ -269,4 +268,12 @@ fn deep_recursion_fits_a_small_stack() {
 #[test]
 fn repeating_nothing_costs_nothing() {
     passes(&["for _ = 1, 1000 do assert((''):rep(2^31 - 1) == '') end"], true);
+}
+
+#[test]
+fn runaway_recursion_is_an_overrun_even_if_it_is_caught() {
+    let script = Script::compile("local function f() return 1 + f() end pcall(f) return {}", false).unwrap();
+    assert_eq!(evaluate(&script), None);
+    // A starved machine may run out of time first.
+    assert!(matches!(script.overrun(), Some(Limit::Stack | Limit::Time)));
 }
