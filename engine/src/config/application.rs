@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     ObjectKey,
+    glob::Glob,
     matcher::Matcher,
     policy::{Application, Destination},
     rule::{Action, Rule},
@@ -36,7 +37,8 @@ const MAX_FINDINGS: usize = 50;
 
 /// What an Application has brought so far.
 #[derive(Default)]
-struct Brought {
+struct Brought<'a> {
+    app: &'a str,
     rules: usize,
     entries: usize,
     expressions: usize,
@@ -45,9 +47,11 @@ struct Brought {
 
 /// The app's name starts with the slash if its manifest has no namespace.
 pub(super) fn read(object: &Node, report: &mut Report) -> Application {
-    let (earlier_findings, mut brought) = (report.findings.len(), Brought::default());
+    let [namespace, name, uid] = ["namespace", "name", "uid"].map(|key| object.str_at(&["metadata", key]));
+    let (earlier_findings, mut brought) = (report.findings.len(), Brought { app: name, ..Brought::default() });
     report.near_misses(object.field("spec"), &[DIFFERENCES]);
     report.near_misses(object.at(&["metadata", "annotations"]), &[UPDATES]);
+    misplaced(object, report);
     let differences = object.at(&["spec", DIFFERENCES]);
     let ignore_differences = differences.map(|list| brought.read(DIFFERENCES, list, report)).unwrap_or_default();
     let updates = annotation(object, UPDATES).and_then(|string| report.document(UPDATES, string));
@@ -55,7 +59,6 @@ pub(super) fn read(object: &Node, report: &mut Report) -> Application {
     report.findings[earlier_findings..].sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     report.findings.truncate(earlier_findings + MAX_FINDINGS);
 
-    let [namespace, name, uid] = ["namespace", "name", "uid"].map(|key| object.str_at(&["metadata", key]));
     let destination = |key| object.str_at(&["spec", "destination", key]);
     let resources = object.at(&["status", "resources"]).map_or(&[][..], Node::items).iter().map(|resource| {
         let [group, kind, namespace, name] = ["group", "kind", "namespace", "name"].map(|key| resource.str_at(&[key]));
@@ -77,7 +80,21 @@ pub(super) fn read(object: &Node, report: &mut Report) -> Application {
     }
 }
 
-impl Brought {
+/// Reports rules where Kubernetes drops them.
+fn misplaced(object: &Node, report: &mut Report) {
+    for path in [&[DIFFERENCES][..], &["spec", "syncPolicy", DIFFERENCES], &["spec", "source", DIFFERENCES]] {
+        if let Some(list) = object.at(path) {
+            let cause = format!("`{DIFFERENCES}` has no effect here, only right under `spec`");
+            report.error(list.line, "misplaced", cause).fix(format!("spec: {{{DIFFERENCES}: [...]}}"));
+        }
+    }
+    if let Some(list) = object.at(&["spec", "ignoreResourceUpdates"]) {
+        let cause = "an Application has no `ignoreResourceUpdates`; an annotation takes its place";
+        report.error(list.line, "misplaced", cause).fix(format!("annotations: {{{UPDATES}: \"[...]\"}}"));
+    }
+}
+
+impl Brought<'_> {
     fn is_too_much(&self) -> bool {
         self.rules > MAX_RULES
             || self.entries > MAX_ENTRIES
@@ -129,7 +146,8 @@ impl Brought {
         {
             globs.extend((!text.value.is_empty()).then(|| lint::literal(key, &text, report)));
         }
-        let action = Action::Ignore(ignored.compile(&matcher, report)?);
+        let reach = Matcher { apps: vec![Glob::literal(self.app)], ..matcher.clone() };
+        let action = Action::Ignore(ignored.compile(&reach, report)?);
         Some(Rule::new(rule_name.into(), report.origin(entry.line), matcher, None, action))
     }
 }

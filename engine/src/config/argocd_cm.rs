@@ -26,6 +26,7 @@ const ENABLED: &str = "resource.ignoreResourceUpdatesEnabled";
 const METHOD: &str = "application.resourceTrackingMethod";
 const LABEL_KEY: &str = "application.instanceLabelKey";
 const INSTALLATION: &str = "installationID";
+pub(super) const TRACKING_KEYS: [&str; 3] = [METHOD, LABEL_KEY, INSTALLATION];
 const GLOBAL_PROJECTS: &str = "globalProjects";
 const KEYS: [&str; 10] = [
     EXCLUSIONS,

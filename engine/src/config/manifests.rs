@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 use smol_str::{SmolStr, format_smolstr};
 
 use super::{
-    ARGOCD_CM, RULES_LABEL, SECRET_TYPE_LABEL, application, cases,
+    ARGOCD_CM, RULES_LABEL, SECRET_TYPE_LABEL, application, argocd_cm, cases,
     finding::{Finding, Report, shown},
     holds_rules, label,
     node::Node,
@@ -18,6 +18,9 @@ use crate::{
 };
 
 const KINDS: [&str; 5] = ["Application", "AppProject", "ConfigMap", "Secret", rules::KIND];
+
+/// What `helm template` prints before a chart from an OCI registry.
+const HELM_NOTES: [&str; 2] = ["Pulled", "Digest"];
 
 /// How to read manifests.
 #[derive(Clone, Debug, Default)]
@@ -167,7 +170,14 @@ impl Manifests {
             }
         };
         let destination = ["server", "name", "namespace"].map(|key| document.str_at(&["spec", "destination", key]));
-        if [name, namespace].iter().chain(&destination).any(|text| text.contains("{{") || text.contains("${")) {
+        // Taken as written, these would leave every object without an app.
+        let tracking = argocd_cm::TRACKING_KEYS.map(|key| document.str_at(&["data", key]));
+        if [name, namespace]
+            .iter()
+            .chain(&destination)
+            .chain(&tracking)
+            .any(|text| text.contains("{{") || text.contains("${"))
+        {
             report.fatal(document.line, "template", yaml::TEMPLATE);
         } else if name.is_empty() {
             report.error(document.line, "no-effect", format!("the {kind} has no `metadata.name`, and is not used"));
@@ -297,6 +307,8 @@ fn no_manifest(document: &Node, named: bool, report: &mut Report) {
         return drop(rules::read(document, report));
     } else if document.entries().iter().any(|(key, _)| key.value.starts_with("resource.")) {
         "these are keys of argocd-cm: give the whole ConfigMap, with them under `data`"
+    } else if document.is_map() && document.entries().iter().all(|(key, _)| HELM_NOTES.contains(&key.value.as_str())) {
+        return;
     } else if named || has("metadata") {
         "this is not a Kubernetes manifest: it has no `kind`"
     } else {

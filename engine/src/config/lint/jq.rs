@@ -10,7 +10,7 @@ use super::{
         node::Text,
     },
     hides_all,
-    pointer::{METADATA, as_jq},
+    pointer::{METADATA, as_jq, holds_strings},
 };
 use crate::{
     ignore::{Jq, JqError, JqFailure},
@@ -39,9 +39,15 @@ const COMPUTING: [&str; 12] = [
 const PROBE: &str = r#"{"apiVersion": "v1", "kind": "Probe", "spec": {"?": "?"}, "data": {"?": "?"},
     "metadata": {"name": "?", "annotations": {"?": "?"}, "labels": {"?": "?"}}}"#;
 
-/// Annotations or labels, then a key with dots or a slash that is not quoted.
+/// Annotations, labels or `data`, then a key with dots or a slash that is not quoted.
 static BARE_KEY: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?-u)^((?:\.\w+)*\.metadata\.(?:annotations|labels))\.(\w+[./-][\w./~-]+)$";
+    let pattern = r"(?-u)^((?:\.\w+)*\.metadata\.(?:annotations|labels)|\.data)\.(\w+[./-][\w./~-]+)$";
+    Regex::new(pattern).expect("the pattern is fixed")
+});
+
+/// The quoted key of an annotation or label, when it holds a pointer's escape or a wildcard, which no such key may.
+static ODD_KEY: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"^((?:\.[A-Za-z]+)*\.metadata\.(?:annotations|labels))\.?\[?"([^"\\]*(?:~1|\*)[^"\\]*)"\]?$"#;
     Regex::new(pattern).expect("the pattern is fixed")
 });
 
@@ -55,7 +61,7 @@ pub(in crate::config) fn jq(text: &Text, error: Option<&JqError>, matcher: &Matc
     let stages = source.stages();
     let computed = stages.iter().find(|stage| source.computes(stage));
     if let Some(error) = error {
-        let fix = (*error != JqError::TooLarge).then(|| repaired(source.text));
+        let fix = (*error != JqError::TooLarge && !source.text.is_empty()).then(|| repaired(source.text));
         fault("jq-syntax", &format!("does not compile: {error}"), fix);
     } else if let Some(stage) = computed {
         fault("jq-not-a-path", "yields a new value, not a path, so it removes nothing", source.as_path(stage));
@@ -64,8 +70,15 @@ pub(in crate::config) fn jq(text: &Text, error: Option<&JqError>, matcher: &Matc
         fault("jq-whole-object", cause, Some(format!("{} | .status", source.text)));
     } else if METADATA.contains(&first_word(source.text.trim_start_matches('.'))) {
         fault("jq-metadata", "lacks `.metadata`, so it removes nothing", Some(repaired(source.text)));
-    } else if BARE_KEY.is_match(source.text) {
+    } else if BARE_KEY.captures(source.text).is_some_and(|parts| &parts[1] != ".data" || holds_strings(matcher)) {
         fault("jq-key", "has a key that needs quotes, so it removes nothing", Some(repaired(source.text)));
+    } else if let Some(parts) = ODD_KEY.captures(source.text) {
+        let steps: Vec<_> = parts[1].split('.').skip(1).chain([&parts[2]]).map(Into::into).collect();
+        fault(
+            "jq-key",
+            "has `~1` or `*` in a key, which jq takes as written, so it removes nothing",
+            Some(as_jq(&steps)),
+        );
     } else {
         if let Some(guarded) = source.guarded() {
             let cause =
@@ -109,7 +122,7 @@ fn probe(source: &Source<'_>, text: &Text, matcher: &Matcher, report: &mut Repor
         return;
     };
     let (object, mut marks) = (document.root(), Marks::new(document.root()));
-    let (code, failure) = match jq.remove(object, &mut marks) {
+    let (code, failure) = match jq.evident_failure().map_or_else(|| jq.remove(object, &mut marks), Err) {
         Err(failure @ JqFailure::NotAPath) => ("jq-not-a-path", failure),
         Err(failure @ JqFailure::WholeObject) => ("jq-whole-object", failure),
         Err(failure @ JqFailure::OverBudget) => ("jq-budget", failure),

@@ -45,7 +45,9 @@ static KNOWN: LazyLock<Known> = LazyLock::new(|| {
 fn meant(groups: &[&str], kind: &str) -> Option<(&'static str, &'static str)> {
     let lower = kind.to_lowercase();
     let singulars = [Some(&*lower), lower.strip_suffix('s'), lower.strip_suffix("es")];
-    let homes = singulars.into_iter().flatten().find_map(|name| KNOWN.kinds.get(name))?;
+    let Some(homes) = singulars.into_iter().flatten().find_map(|name| KNOWN.kinds.get(name)) else {
+        return mistyped(groups, kind);
+    };
     let names = |home: &str| {
         let matches = |group: &&str| *group == home || Glob::new(group).is_ok_and(|glob| glob.matches(home));
         groups.is_empty() || groups.iter().any(matches)
@@ -65,6 +67,29 @@ fn meant(groups: &[&str], kind: &str) -> Option<(&'static str, &'static str)> {
     let is_plural = kind.starts_with(char::is_uppercase) && !KNOWN.kinds.contains_key(&lower);
     let misplaced = homes.first().filter(|_| !groups.is_empty() && groups.iter().all(is_closed) && !is_plural);
     misspelt.or(misplaced).copied()
+}
+
+/// The kind that is a slip of the finger away from an unknown one, if all the groups' kinds are known.
+fn mistyped(groups: &[&str], kind: &str) -> Option<(&'static str, &'static str)> {
+    if kind.contains(GLOB_CHARACTERS) || !groups.iter().all(|group| KNOWN.built_in_groups.contains(group)) {
+        return None;
+    }
+    let near = |(group, known): &(&str, &str)| {
+        groups.contains(group) && known.len().abs_diff(kind.len()) <= 1 && strsim::osa_distance(known, kind) == 1
+    };
+    KNOWN.kinds.values().flatten().copied().filter(near).min()
+}
+
+/// Reports a custom kind that is given no group, and so the core one.
+fn lacks_group(line: u32, group: &str, kind: &str, fix: impl FnOnce() -> String, report: &mut Report) {
+    if group.is_empty()
+        && !kind.is_empty()
+        && !kind.contains(GLOB_CHARACTERS)
+        && !KNOWN.kinds.contains_key(&kind.to_lowercase())
+    {
+        let cause = format!("{} matches nothing here: with no group it must be a kind of the core group", shown(kind));
+        report.error(line, "wrong-group", cause).fix(fix());
+    }
 }
 
 fn report_kind(line: u32, kind: &str, (group, known): (&str, &str), fix: String, report: &mut Report) {
@@ -89,6 +114,14 @@ pub(in crate::config) fn group_and_kind(group: &str, kind: &Text, report: &mut R
     if let Some((group, known)) = meant(&[group], &kind.value) {
         let fix = format!("{{group: {}, kind: {known}}}", quoted(group));
         report_kind(kind.line, &kind.value, (group, known), fix, report);
+    } else {
+        lacks_group(
+            kind.line,
+            group,
+            &kind.value,
+            || format!("{{group: GROUP, kind: {:.300}}}", kind.value.as_str()),
+            report,
+        );
     }
 }
 
@@ -109,6 +142,8 @@ pub(in crate::config) fn target(name: &Text, target: &str, report: &mut Report) 
     } else if let Some((group, known)) = meant(&[group], kind) {
         let meant = if group.is_empty() { known.into() } else { format!("{group}/{known}") };
         report_kind(name.line, kind, (group, known), retargeted(name, target, &meant), report);
+    } else {
+        lacks_group(name.line, group, kind, || retargeted(name, target, &format!("GROUP/{kind}")), report);
     }
     true
 }

@@ -43,7 +43,10 @@ pub(super) fn manager(text: &Text, report: &mut Report) -> String {
 
 /// Reports cluster names where only URLs are matched.
 pub(super) fn cluster_urls(clusters: &[Text], report: &mut Report) {
-    for text in clusters.iter().filter(|text| !text.value.contains("://") && !text.value.starts_with(GLOB_CHARACTERS)) {
+    let may_be_url = |text: &str| {
+        text.contains("://") || text.split_once(GLOB_CHARACTERS).is_some_and(|(start, _)| "https://".starts_with(start))
+    };
+    for text in clusters.iter().filter(|text| !may_be_url(&text.value)) {
         let cause = format!("`clusters` is matched against the server's URL, so {} matches none", shown(&text.value));
         report.error(text.line, "cluster-name", cause).fix =
             (text.value == "in-cluster").then(|| "clusters: [https://kubernetes.default.svc]".into());
@@ -71,9 +74,12 @@ pub(super) fn everything(matcher: &Matcher, line: u32, report: &mut Report) -> b
     selects_everything
 }
 
-/// Reports a rule that hides all of `spec` or `data`. For one kind that may be meant; for every kind it is not.
+/// Reports a rule that hides all of `spec` or `data`. That may be meant for some objects of a kind, but hardly for
+/// all of them in every app, nor for every kind.
 fn hides_all(field: &str, text: &Text, matcher: &Matcher, fix: String, report: &mut Report) {
-    let severity = if is_any(&matcher.kinds) && is_any(&matcher.names) { Severity::Error } else { Severity::Warning };
+    let of_any_kind = Matcher { api_groups: Vec::new(), kinds: Vec::new(), ..matcher.clone() };
+    let is_broad = selects_everything(&of_any_kind) || (is_any(&matcher.kinds) && is_any(&matcher.names));
+    let severity = if is_broad { Severity::Error } else { Severity::Warning };
     let cause = format!(
         "{} hides all of `{field}`, so no drift there refreshes; name the fields that churn",
         shown(&text.value)

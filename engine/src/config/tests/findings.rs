@@ -31,6 +31,16 @@ fn wrong_pointers_are_corrected() {
         ("/metadata/labels/a~1*", "pointer-wildcard", r#".metadata.labels | .[keys[]? | select(test("^a/.*$"))]"#),
         ("/metadata/annotations/a.io~1leader/renewTime", "pointer-string", "/metadata/annotations/a.io~1leader"),
         ("/data/config.yaml/port", "pointer-string", "/data/config.yaml"),
+        ("/spec/nodeSelector/kubernetes.io/os", "pointer-slash", "/spec/nodeSelector/kubernetes.io~1os"),
+        ("/spec/resources/limits/nvidia.com/gpu", "pointer-slash", "/spec/resources/limits/nvidia.com~1gpu"),
+        ("/metadata/labels/a.io%2Fb", "pointer-slash", "/metadata/labels/a.io~1b"),
+        ("/metadata/labels/\"a.io/b\"", "pointer-key", "/metadata/labels/a.io~1b"),
+        ("/metadata/annotation/a", "pointer-key", "/metadata/annotations/a"),
+        ("/Spec/replicas ", "pointer-key", "/spec/replicas"),
+        ("/spec.replicas", "pointer-key", "/spec/replicas"),
+        ("/generation", "pointer-metadata", "/metadata/generation"),
+        ("/spec/ports/-", "pointer-index", "/spec/ports/-1"),
+        ("/metadata/name/suffix", "pointer-string", "/metadata/name"),
         ("/data", "hides-everything", "/data/FIELD"),
     ] {
         corrects("jsonPointers", pointer, code, fixed);
@@ -53,6 +63,10 @@ fn wrong_jq_is_corrected() {
         ("/spec/a", "jq-syntax", ".spec.a"),
         (".metadata.labels.a.io/b", "jq-syntax", r#".metadata.labels."a.io/b""#),
         (".metadata.labels.a.b.io", "jq-key", r#".metadata.labels."a.b.io""#),
+        (".data.tls.crt", "jq-key", r#".data."tls.crt""#),
+        (".data.my-key", "jq-syntax", r#".data."my-key""#),
+        (r#".metadata.labels."a.io~1b""#, "jq-key", r#".metadata.labels."a.io/b""#),
+        (r#".metadata.labels["a/*"]"#, "jq-key", r#".metadata.labels | .[keys[]? | select(test("^a/.*$"))]"#),
         (".annotations.a", "jq-metadata", ".metadata.annotations.a"),
         (
             r#".metadata.labels | to_entries[] | select(.key | test("a|b)"))"#,
@@ -77,7 +91,38 @@ fn wrong_jq_is_corrected() {
     ] {
         corrects("jqPathExpressions", expression, code, fixed);
     }
-    assert_eq!(finding(&ignoring("jqPathExpressions", "(.metadata | keys)")).code, "jq-not-a-path");
+}
+
+#[test]
+fn slips_with_no_evident_fix_are_found() {
+    for (list, entry, code) in [
+        ("jqPathExpressions", "(.metadata | keys)", "jq-not-a-path"),
+        ("jqPathExpressions", r#".spec.items[]? | .name == "a""#, "jq-not-a-path"),
+        ("jqPathExpressions", ".spec.items[]? | {name}", "jq-not-a-path"),
+        ("jqPathExpressions", r#"if .kind == "A" then . else empty end"#, "jq-whole-object"),
+        ("jqPathExpressions", r#". as $object | select($object.kind == "A")"#, "jq-whole-object"),
+        ("jqPathExpressions", "", "jq-syntax"),
+        ("jsonPointers", "/", "pointer-end"),
+        ("jsonPointers", &"/*".repeat(5000), "pointer-wildcard"),
+    ] {
+        let finding = finding(&ignoring(list, entry));
+        assert_eq!((finding.code, finding.fix), (code, None), "{entry}");
+    }
+}
+
+#[test]
+fn only_a_workloads_template_is_known_to_have_metadata() {
+    let rule = |kind| app(&format!("{{ignoreDifferences: [{{{kind}, jsonPointers: [/spec/template/labels/a]}}]}}"));
+    let fix = finding(&rule("group: apps, kind: Deployment")).fix;
+    assert_eq!(fix.as_deref(), Some(r#"jsonPointers: ["/spec/template/metadata/labels/a"]"#));
+    clean(&rule("group: a.io, kind: Widget"));
+}
+
+#[test]
+fn hiding_all_data_is_an_error_for_a_whole_kind_and_a_warning_for_one_app() {
+    assert_eq!(finding(&ignoring("jsonPointers", "/data")).severity, Severity::Error);
+    let one_app = app("{ignoreDifferences: [{kind: Secret, jsonPointers: [/data]}]}");
+    assert_eq!(finding(&one_app).severity, Severity::Warning);
 }
 
 #[test]
@@ -87,11 +132,21 @@ fn sound_rules_raise_no_alarm() {
         r#".metadata.annotations | .[keys[] | select(startswith("a/"))]"#,
         r#".metadata.annotations | keys[] as $key | select($key == "a") | .[$key]"#,
         r#"select(.kind == "A").spec.a"#,
+        r#"if .kind == "A" then .spec.a else empty end"#,
+        r#".spec.items[]? | select(.a == 1 and (.b | length) > 0)"#,
+        r#".. | select(type == "string" and startswith("20"))"#,
         r#".metadata.labels["a.io/b"], .data."ä.yaml""#,
     ] {
         clean(&ignoring("jqPathExpressions", expression));
     }
-    for pointer in ["/metadata/annotations", "/spec/labels/a/b", "/spec/a/-1", "/data/a"] {
+    for pointer in [
+        "/metadata/annotations",
+        "/spec/labels/a/b",
+        "/spec/a/-1",
+        "/data/a.b",
+        "/metadata/name",
+        "/spec/selector/matchLabels/a",
+    ] {
         clean(&ignoring("jsonPointers", pointer));
     }
     for entry in [
@@ -140,6 +195,11 @@ fn wrong_keys_groups_and_kinds_are_corrected() {
             "wrong-group",
             "{apiGroups: [\"batch\"], kinds: [Job]}".into(),
         ),
+        (differences("{kind: Widget}"), "wrong-group", "{group: GROUP, kind: Widget}".into()),
+        (cm(&split("ignoreDifferences.Widget"), rule), "wrong-group", split("ignoreDifferences.GROUP_Widget:")),
+        (cm(&split("health.apps_Deploymnet"), "return {}"), "wrong-group", split("health.apps_Deployment:")),
+        (app("{syncPolicy: {ignoreDifferences: []}}"), "misplaced", "spec: {ignoreDifferences: [...]}".into()),
+        (app("{ignoreResourceUpdates: []}"), "misplaced", "annotations: {refreshd/ignore-updates: \"[...]\"}".into()),
         (differences("{kind: Rollout}"), "wrong-group", "{group: \"argoproj.io\", kind: Rollout}".into()),
         (
             differences("{group: apps/v1, kind: Deployment}"),
@@ -175,4 +235,5 @@ fn rules_for_everything_are_errors() {
         assert_eq!((finding(&text).severity, finding(&text).code), (Severity::Error, code));
     }
     clean(&argocd_cm(&[("resource.exclusions", "- {apiGroups: ['*'], kinds: ['*'], clusters: ['https://old']}")]));
+    clean(&argocd_cm(&[("resource.exclusions", "- {kinds: [Job], clusters: ['https*.example.com']}")]));
 }

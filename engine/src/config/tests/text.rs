@@ -108,3 +108,16 @@ fn the_control_namespace_is_that_of_argocd_cm_unless_given() {
     assert!(excludes(&policy, "batch", "CronJob") && !excludes(&policy, "batch", "Job"));
     assert_eq!(findings.iter().map(|finding| finding.code).collect::<Vec<_>>(), ["other-namespace"]);
 }
+
+#[test]
+fn a_placeholder_in_a_tracking_setting_is_refused() {
+    for (key, value) in [("installationID", "{{ .Values.id }}"), ("application.instanceLabelKey", "${LABEL}")] {
+        assert!(refusal(&argocd_cm(&[(key, value)])).contains("unrendered template"));
+    }
+}
+
+#[test]
+fn helms_notes_and_empty_maps_are_passed_over() {
+    let policy = clean(&format!("Pulled: a.io/chart:1\nDigest: sha256:0\n---\n{{}}\n---\n{}", app("{}")));
+    assert_eq!(policy.apps().len(), 1);
+}

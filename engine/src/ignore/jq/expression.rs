@@ -53,6 +53,35 @@ pub(super) enum Step {
     Each,
 }
 
+impl Expression {
+    /// Whether some branch plainly ends in a value that it computes, whatever the object holds.
+    pub(super) fn ends_in_value(&self) -> bool {
+        match self {
+            Self::Bool(_) | Self::Array(_) | Self::Compare(..) | Self::Math(..) | Self::Function(..) => true,
+            Self::Pipe(parts) | Self::Bind(parts) => parts[1].ends_in_value(),
+            Self::If(parts) => parts[1..].iter().any(Self::ends_in_value),
+            Self::Comma(parts) => parts.iter().any(Self::ends_in_value),
+            _ => false,
+        }
+    }
+
+    /// Whether some branch plainly yields its input.
+    pub(super) fn yields_input(&self) -> bool {
+        match self {
+            Self::Identity => true,
+            Self::Pipe(parts) => parts.iter().all(Self::yields_input),
+            Self::Bind(parts) => parts[1].yields_input(),
+            Self::If(parts) => parts[1..].iter().all(|branch| branch.yields_input() || branch.is_empty()),
+            Self::Comma(parts) => parts.iter().any(Self::yields_input),
+            _ => false,
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        matches!(self, Self::Comma(parts) if parts.is_empty())
+    }
+}
+
 /// `left | right`, with neighbouring paths joined into one.
 pub(super) fn pipe(left: Expression, right: Expression) -> Expression {
     match (left, right) {

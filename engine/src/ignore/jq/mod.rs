@@ -93,6 +93,13 @@ impl Jq {
         &self.0.source
     }
 
+    /// The failure that it is bound to meet wherever its conditions hold, if its form alone shows one.
+    pub fn evident_failure(&self) -> Option<JqFailure> {
+        let program = &self.0.program;
+        let whole = || program.yields_input().then_some(JqFailure::WholeObject);
+        program.ends_in_value().then_some(JqFailure::NotAPath).or_else(whole)
+    }
+
     /// Whether it has ever been stopped, or not started, for lack of budget. This is one atomic load.
     pub fn over_budget(&self) -> bool {
         self.0.over_budget.load(Relaxed)
