@@ -64,7 +64,7 @@ fn an_error_gives_its_place_cause_and_fix_and_exits_1() {
 
 #[test]
 fn a_warning_fails_only_a_strict_check() {
-    let folder = folder(&[("rules.yaml", &RULES.replace("/data/tick", "/data"))]);
+    let folder = folder(&[("rules.yaml", &RULES.replace("/data/tick", "/data").replace("kinds", "names"))]);
     assert_eq!([text(&folder, "--config .").0, text(&folder, "--config . --strict").0], [0, 1]);
 }
 
@@ -179,4 +179,24 @@ fn the_committed_schema_is_current() {
     let parse = |json| serde_json::from_slice::<Value>(json).unwrap();
     let committed = include_bytes!("../../docs/rules.schema.json");
     assert_eq!(parse(committed), parse(&printed), "run `cargo run -- schema > docs/rules.schema.json`");
+}
+
+#[test]
+fn a_recording_that_is_cut_short_keeps_the_other_findings() {
+    let event = json!({"type": "ADDED", "object": {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}}});
+    let script = "while true do end";
+    let events = format!("{event}\n{{\"type\":");
+    let folder = folder(&[("rules.yaml", &format!("{RULES}{SLIP}")), ("Pod/health.lua", script), ("events", &events)]);
+    let (code, report) = report(&folder, "--config rules.yaml Pod --events events");
+    let codes = json!(["pointer-metadata", "pointer-slash", "lua-budget", "unusable-file"]);
+    assert_eq!((code, each(&report["findings"], "code")), (1, codes));
+    assert_eq!(report["findings"][3]["cause"], "the recording is cut short, in the event that starts on line 2");
+}
+
+#[test]
+fn a_dash_is_standard_input() {
+    let input = fs::File::open(folder(&[("rules", &format!("{RULES}{SLIP}"))]).path().join("rules")).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_refreshd"));
+    let output = command.env_clear().args(["check", "--config", "-"]).stdin(input).output().unwrap();
+    assert!(output.stdout.starts_with(b"/dev/stdin:5: error: the pointer"), "{output:?}");
 }

@@ -169,6 +169,7 @@ fn a_bad_event_spoils_only_itself() {
         (other(json!("deep")).replace("\"deep\"", &deep), "too-deep"),
         (other(json!("word")).replace("\"word\"", "[word]"), "not-json"),
         (other(json!({}))[..50].to_owned(), "not-json"),
+        (r#"{"type":"ADDED","object":{word}}"#.into(), "not-json"),
         (r#"{"type":"ADDED","object":{"kind":"Pod"}}"#.into(), "no-identity"),
         (other(json!({})).replace("ADDED", "PATCHED"), "unknown-type"),
         (r#"{"type":"ERROR","object":{"kind":"Status","code":410}}"#.into(), "watch-error"),
@@ -316,4 +317,35 @@ fn a_crd_that_is_too_deep_to_read_rediscovers() {
 fn an_apps_name_in_a_decision_cannot_steer_the_terminal() {
     let run = Scene::new(lines(&story()[..1]).replace("shop:", "\u{9b}2J:")).run("events --decisions -");
     assert!(run.stdout.contains(r"argocd/\u009b2J"), "{}", run.stdout);
+}
+
+#[test]
+fn paths_may_follow_the_recording_as_lists_or_precede_it_one_to_a_flag() {
+    let scene = Scene::new(lines(&story()));
+    let rules = "{apiVersion: refreshd/v1, kind: Rules, rules: [{name: a, match: {names: [theme]}, mute: true}]}";
+    fs::write(scene.0.path().join("rules.yaml"), rules).unwrap();
+    for arguments in ["events --config config.yaml rules.yaml", "--config config.yaml --config rules.yaml events"] {
+        scene.run(&format!("{arguments} --decisions -")).expect(0, &["created", "muted", "muted", "deleted"]);
+    }
+    for arguments in [
+        "events --config config.yaml --against config.yaml rules.yaml",
+        "--config config.yaml --against config.yaml,rules.yaml events",
+    ] {
+        let run = scene.run(arguments);
+        assert!(run.stdout.contains("Newly skipped: 1"), "{arguments}: {}{}", run.stdout, run.stderr);
+    }
+}
+
+#[test]
+fn what_passes_its_budget_is_reported() {
+    let scene = Scene::new(lines(&story()));
+    let data = json!({
+        "resource.customizations.ignoreResourceUpdates.ConfigMap": "jqPathExpressions: ['.data.colour | select(range(1e9) < 0)']",
+        "resource.customizations.health.ConfigMap": "while true do end",
+    });
+    let argocd_cm = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "argocd-cm"}, "data": data});
+    fs::write(scene.0.path().join("cm.json"), argocd_cm.to_string()).unwrap();
+    let run = scene.run("events --config config.yaml cm.json --decisions -");
+    run.expect(0, &STORY);
+    assert!(run.stderr.contains("range(1e9)") && run.stderr.contains("stand-in: ConfigMap"), "{}", run.stderr);
 }

@@ -3,10 +3,7 @@
 use std::{collections::BTreeMap, path::Path, ptr};
 
 use foldhash::HashMap;
-use refreshd::{
-    connection::cluster,
-    recording::{Content, Recording},
-};
+use refreshd::playback::play;
 use refreshd_engine::{
     Policy, Reason,
     config::{Finding, Severity},
@@ -70,8 +67,8 @@ fn is_marked(value: Value<'_>, marks: &Marks, always: &Marks) -> bool {
             || value.children().any(|child| is_marked(child, marks, always)))
 }
 
-/// Every rule in force, the busiest first. Expressions that failed become findings.
-pub(super) fn count(path: &Path, policy: &Policy, findings: &mut Vec<Finding>) -> anyhow::Result<Vec<Usage>> {
+/// Every rule in force, the busiest first. What failed, the recording included, becomes a finding.
+pub(super) fn count(path: &Path, policy: &Policy, findings: &mut Vec<Finding>) -> Vec<Usage> {
     // Clones of a policy share their rules, so a rule's address names it even where two share a line.
     let unused = |rule: &Rule| {
         let (name, origin) = (rule.name.to_string(), rule.origin.clone());
@@ -79,13 +76,26 @@ pub(super) fn count(path: &Path, policy: &Policy, findings: &mut Vec<Finding>) -
     };
     let mut usage: HashMap<_, _> = policy.rules().map(unused).collect();
     let mut decider = Decider::new(policy.clone());
-    for entry in Recording::open(path)? {
-        let Content::Change(name, event) = entry?.content else { continue };
-        decider.decide(&cluster(&name.cluster), event.into_delta().into_iter().collect(), |_, decided| {
+    let played = play(path, |step| {
+        Ok(decider.decide(&step.cluster, vec![step.delta], |_, decided| {
             for rule in &decided.decision.rules {
                 usage.entry(ptr::from_ref(*rule)).and_modify(|usage| usage.count(rule, decided));
             }
-        })?;
+        })?)
+    });
+    let recording = Origin { file: path.to_string_lossy().into(), line: 0 };
+    findings.extend(policy.lua_over_budget().into_iter().map(|script| Finding {
+        origin: recording.clone(),
+        severity: Severity::Warning,
+        code: "lua-budget",
+        cause: format!("a health script passed its budget, so its kinds got the stand-in: {script}"),
+        fix: None,
+    }));
+    if let Err(error) = played {
+        // The outermost cause only names the file.
+        let causes: Vec<_> =
+            error.chain().skip(usize::from(error.chain().len() > 1)).map(ToString::to_string).collect();
+        findings.push(Finding::unusable(recording, causes.join(": ")));
     }
     let mut usage: Vec<_> = usage.into_values().collect();
     usage.sort_by_cached_key(|rule| (!rule.removed, !rule.matched, rule.origin.clone(), rule.name.clone()));
@@ -98,5 +108,5 @@ pub(super) fn count(path: &Path, policy: &Policy, findings: &mut Vec<Finding>) -
             fix: None,
         }));
     }
-    Ok(usage)
+    usage
 }

@@ -5,7 +5,7 @@ mod events;
 
 use std::{fmt, path::PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use refreshd::{
     config_flags::ConfigArgs,
     terminal::{self, BOLD, Column, ERROR, Table, WARNING, safe},
@@ -63,13 +63,12 @@ struct Outcome {
 /// Runs the check.
 pub fn run(args: Args) -> anyhow::Result<()> {
     let options = Options { thorough: true, ..args.config.options() };
-    let Loaded { policy, mut findings } = files::inspect(&args.config.config, &options);
+    let paths = args.config.config.into_iter().map(|path| if path == *"-" { "/dev/stdin".into() } else { path });
+    let Loaded { policy, mut findings } = files::inspect(&paths.collect::<Vec<_>>(), &options);
     let loads = findings.iter().all(|finding| finding.severity != Severity::Fatal);
     let cases =
         (loads && !args.cases.is_empty()).then(|| cases::run(&args.cases, &policy, &mut findings)).transpose()?;
-    let usage = args.events.filter(|_| loads).map(|path| {
-        events::count(&path, &policy, &mut findings).with_context(|| format!("cannot read {}", path.display()))
-    });
+    let usage = args.events.filter(|_| loads).map(|path| events::count(&path, &policy, &mut findings));
     let warnings = findings.iter().filter(|finding| finding.severity == Severity::Warning).count();
     let outcome = Outcome {
         errors: findings.len() - warnings,
@@ -79,7 +78,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         applications: policy.apps().len(),
         rules: policy.rules().count(),
         cases,
-        usage: usage.transpose()?,
+        usage,
     };
     let printed = match args.format {
         Format::Text => terminal::print(&outcome),

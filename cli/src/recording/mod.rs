@@ -16,6 +16,7 @@ use std::{
 
 use indicatif::ProgressBar;
 use refreshd_client::{DeltaType, Event, Reason};
+use serde::de::IgnoredAny;
 
 pub use self::history::ObjectName;
 use self::{
@@ -155,6 +156,9 @@ impl Recording {
                 let (name, previous_version) = self.history.note(&cluster, change, &object);
                 let event = Event::new(change, object, previous_version);
                 Content::Change(name, if let Some(time) = time { event.seen_at(time) } else { event })
+            }
+            (Type::Change(_), ..) if serde_json::from_slice::<IgnoredAny>(&envelope.json).is_err() => {
+                Content::Unreadable(Reason::NotJson)
             }
             (Type::Change(_), ..) => Content::Unreadable(Reason::NoIdentity),
         };

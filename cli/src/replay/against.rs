@@ -56,7 +56,8 @@ pub(super) fn run(events: &Path, current: Policy, proposed: Policy) -> anyhow::R
     if proposed.apps().len() == 0 && current.apps().len() > 0 {
         terminal::warn("--against has no Application; it takes the place of --config, so repeat the files that stay");
     }
-    let (mut deciders, mut comparison) = ([current, proposed].map(Decider::new), Comparison::default());
+    let policies = [current, proposed];
+    let (mut deciders, mut comparison) = (policies.clone().map(Decider::new), Comparison::default());
     let played = play(events, |step| {
         let [before, after] = deciders.each_mut().map(|decider| answer(decider, &step));
         let (before, after) = (before?, after?);
@@ -72,6 +73,7 @@ pub(super) fn run(events: &Path, current: Policy, proposed: Policy) -> anyhow::R
     if played.is_ok() || comparison.events > 0 {
         terminal::print(comparison)?;
     }
+    policies.iter().for_each(super::warn_of_overruns);
     played
 }
 

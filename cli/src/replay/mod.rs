@@ -6,15 +6,18 @@ mod feed;
 pub mod report;
 
 use std::{
+    env,
     io::{self, IsTerminal},
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use anyhow::{Context, bail, ensure};
+use clap::builder::ValueRange;
 use indicatif::{ProgressBar, ProgressStyle};
 use refreshd::{config_flags::ConfigArgs, connection::ServerArgs, recording::Recording, terminal};
 use refreshd_client::{ConnectOptions, Connection, Counters, Options};
+use refreshd_engine::Policy;
 use refreshd_server::Embedded;
 use tokio::{io::AsyncWrite, sync::mpsc};
 
@@ -23,13 +26,15 @@ use self::collect::Collector;
 /// How many chunks of the recording may await their answers.
 const CHUNKS_IN_FLIGHT: usize = 32;
 
+/// For each language. More would bury the report.
+const MAX_OVERRUNS_SHOWN: usize = 5;
+
 /// The embedded server cannot be away, so there is no point in giving up on it.
 const EMBEDDED_TIMEOUT: Duration = Duration::from_secs(86_400);
 
 /// Shows what would be skipped and refreshed in a recording of watch events
 #[derive(clap::Args)]
-// With one path each, `--config` cannot swallow EVENTS.
-#[command(mut_arg("config", |config| config.num_args(1).conflicts_with("server")))]
+#[command(mut_arg("config", |config| config.num_args(paths_per_flag()).conflicts_with("server")))]
 pub struct Args {
     /// The output of `kubectl get --watch --output-watch-events -o json`: plain, .gz, .zst, or - for standard input
     events: PathBuf,
@@ -39,7 +44,8 @@ pub struct Args {
     decisions: Option<PathBuf>,
 
     /// Show what this configuration, in place of --config, would newly skip and newly refresh
-    #[arg(long, value_name = "PATH", num_args = 1.., value_delimiter = ',', conflicts_with_all = ["server", "decisions"])]
+    #[arg(long, value_name = "PATH", num_args = paths_per_flag(), value_delimiter = ',')]
+    #[arg(conflicts_with_all = ["server", "decisions"])]
     against: Vec<PathBuf>,
 
     /// How long an event may wait for --server, before it counts as unanswered
@@ -52,6 +58,12 @@ pub struct Args {
 
     #[command(flatten)]
     server: ServerArgs,
+}
+
+/// A flag takes a list of paths if EVENTS comes first. Otherwise it takes one, so that it cannot swallow EVENTS.
+fn paths_per_flag() -> ValueRange {
+    let events_come_first = env::args_os().nth(2).is_some_and(|first| !first.as_encoded_bytes().starts_with(b"--"));
+    if events_come_first { ValueRange::new(1..) } else { ValueRange::SINGLE }
 }
 
 /// Runs the replay.
@@ -68,7 +80,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 }
 
 async fn replay(args: Args) -> anyhow::Result<()> {
-    let (connection, timeout, _embedded) = if args.server.server.is_some() {
+    let (connection, timeout, embedded) = if args.server.server.is_some() {
         (args.server.connect()?, Duration::from_secs(args.timeout), None)
     } else {
         let embedded = Embedded::start(args.config.load()?.policy).await.context("cannot start the embedded server")?;
@@ -103,6 +115,9 @@ async fn replay(args: Args) -> anyhow::Result<()> {
 
     let printed = if to_stdout || (fed.is_err() && report.events() == 0) { Ok(()) } else { terminal::print(&report) };
     warn_of_unnamed(&report.clusters, &counters);
+    if let Some(policy) = embedded.and_then(|embedded| embedded.service().policy().current()) {
+        warn_of_overruns(&policy);
+    }
     fed.with_context(|| source.to_string())?;
     all_answered(&counters)?;
     Ok(printed?)
@@ -127,6 +142,16 @@ fn warn_of_unnamed(clusters: &[String], streams: &[Counters]) {
     terminal::warn(format_args!(
         "no Application deploys to cluster {which}, so no app was left out for deploying elsewhere"
     ));
+}
+
+/// They cost refreshes, which the report would not explain.
+fn warn_of_overruns(policy: &Policy) {
+    for (what, places) in [
+        ("a jq expression passed its budget, so it removed nothing", policy.jq_over_budget()),
+        ("a health script passed its budget, so its kinds got the stand-in", policy.lua_over_budget()),
+    ] {
+        places.iter().take(MAX_OVERRUNS_SHOWN).for_each(|place| terminal::warn(format_args!("{what}: {place}")));
+    }
 }
 
 fn all_answered(streams: &[Counters]) -> anyhow::Result<()> {

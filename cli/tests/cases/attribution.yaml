@@ -162,3 +162,25 @@ cases:
       - {change: settings, with: {labels: {tier: web}}, expect: *compare}
       - {change: settings, with: {labels: {tier: db}}, expect: *compare}
       - {delete: settings, expect: skip}
+
+  - name: the child of an excluded object keeps its app
+    rules: [{name: old, match: {kinds: [ReplicaSet], names: ["web-*"]}, exclude: true}]
+    objects: &family
+      web: {is: apps/v1/Deployment, app: shop}
+      web-1: {is: apps/v1/ReplicaSet, owner: web}
+      web-1-a: {is: v1/Pod, owner: web-1}
+    steps:
+      - {change: web-1, with: *edit, expect: skip}
+      - {change: web-1-a, with: *edit, expect: *tree}
+
+  - name: the child of a kind that is not watched has no app
+    rules: [{name: all, match: {kinds: [ReplicaSet]}, exclude: true}]
+    objects: *family
+    steps:
+      - {change: web-1-a, with: *edit, expect: skip}
+
+  - name: an object that one app tracks and another lists refreshes both
+    apps: {blog: {status: {resources: [{version: v1, kind: ConfigMap, namespace: prod, name: settings}]}}}
+    objects: {settings: *settings}
+    steps:
+      - {change: settings, with: *edit, expect: {shop: compare, blog: compare}}

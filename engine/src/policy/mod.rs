@@ -115,6 +115,18 @@ impl Policy {
         self.settings().rules.iter().chain(self.apps().flat_map(|app| self.rules_of(app)))
     }
 
+    /// Each jq expression that has passed its budget: its place, its rule and its source.
+    pub fn jq_over_budget(&self) -> Vec<String> {
+        let expressions = self.rules().filter_map(|rule| Some(rule.ignore()?.jq.iter().map(move |jq| (rule, jq))));
+        let over = expressions.flatten().filter(|(_, jq)| jq.over_budget());
+        over.map(|(rule, jq)| format!("{}: {}: {:.300}", rule.origin, rule.name, jq.source())).collect()
+    }
+
+    /// Each health script that is set aside for passing its budget: its key and the limit.
+    pub fn lua_over_budget(&self) -> Vec<String> {
+        self.settings().scripts.over_budget().map(|(key, limit)| format!("{key}: {limit}")).collect()
+    }
+
     /// Replaces the settings, and keeps the apps, projects and clusters.
     pub fn set_settings(&mut self, settings: Settings) {
         self.compiled = Arc::new(Compiled::new(settings));

@@ -3,10 +3,7 @@
 use std::{collections::HashSet, time::Duration};
 
 use opentelemetry::KeyValue;
-use refreshd_engine::{
-    Policy,
-    config::{Finding, Severity},
-};
+use refreshd_engine::config::{Finding, Severity};
 
 use super::metrics::{gauge, meter};
 use crate::{PolicyHandle, wire};
@@ -84,8 +81,8 @@ pub(super) async fn watch(handle: PolicyHandle) {
     loop {
         if let Some(policy) = handle.current() {
             for (language, effect, places) in [
-                ("jq", "a jq expression passed its budget, and removes nothing when it does", jq_over_budget(&policy)),
-                ("lua", "a health script passed its budget, so its kinds get the stand-in", lua_over_budget(&policy)),
+                ("jq", "a jq expression passed its budget, and removes nothing when it does", policy.jq_over_budget()),
+                ("lua", "a health script passed its budget, so its kinds get the stand-in", policy.lua_over_budget()),
             ] {
                 over_budget.record(places.len() as u64, &[KeyValue::new("language", language)]);
                 for place in places.into_iter().filter(|place| logged.insert(place.clone())) {
@@ -95,14 +92,4 @@ pub(super) async fn watch(handle: PolicyHandle) {
         }
         tokio::time::sleep(BUDGET_CHECK_INTERVAL).await;
     }
-}
-
-fn jq_over_budget(policy: &Policy) -> Vec<String> {
-    let expressions = policy.rules().filter_map(|rule| Some(rule.ignore()?.jq.iter().map(move |jq| (rule, jq))));
-    let over = expressions.flatten().filter(|(_, jq)| jq.over_budget());
-    over.map(|(rule, jq)| format!("{}: {}: {:.300}", rule.origin, rule.name, jq.source())).collect()
-}
-
-fn lua_over_budget(policy: &Policy) -> Vec<String> {
-    policy.settings().scripts.over_budget().map(|(key, limit)| format!("{key}: {limit}")).collect()
 }
