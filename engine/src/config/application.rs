@@ -56,7 +56,8 @@ pub(super) fn read(object: &Node, report: &mut Report) -> Application {
     let ignore_differences = differences.map(|list| brought.read(DIFFERENCES, list, report)).unwrap_or_default();
     let updates = annotation(object, UPDATES).and_then(|string| report.document(UPDATES, string));
     let ignore_updates = updates.map(|list| brought.read(UPDATES, &list, report)).unwrap_or_default();
-    report.findings[earlier_findings..].sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+    report.findings[earlier_findings..]
+        .sort_by_key(|finding| (finding.code != "limit", std::cmp::Reverse(finding.severity)));
     report.findings.truncate(earlier_findings + MAX_FINDINGS);
 
     let destination = |key| object.str_at(&["spec", "destination", key]);

@@ -66,15 +66,15 @@ fn a_selector_is_an_exclusion_that_spares_what_meets_it() {
 #[test]
 fn override_keys_match_groups_and_kinds_apart() {
     for (key, core, other) in [
-        ("Thing", true, false),
-        ("/Thing", true, false),
+        ("Secret", true, false),
+        ("/Secret", true, false),
         ("*", true, false),
         ("*/*", true, true),
         ("*.io/*", false, true),
     ] {
         let block = json!({key: {"ignoreDifferences": POINTER}}).to_string();
         let policy = clean(&argocd_cm(&[("resource.customizations", &block)]));
-        assert_eq!(["", "a.io"].map(|group| rules_for(&policy, group, "Thing").len() == 2), [core, other], "{key}");
+        assert_eq!(["", "a.io"].map(|group| rules_for(&policy, group, "Secret").len() == 2), [core, other], "{key}");
     }
 }
 

@@ -67,11 +67,12 @@ fn an_application_brings_only_so_many_rules() {
         let (app, findings) = application(&json!({"spec": {"ignoreDifferences": vec![rule; count]}}));
         (app.ignore_differences.len(), findings.iter().map(|finding| finding.code).collect::<Vec<_>>())
     };
-    assert_eq!(kept(json!({"kind": "A", "jsonPointers": ["/a"]}), 256), (256, vec![]));
-    assert_eq!(kept(json!({"kind": "A", "jsonPointers": ["/a"]}), 5000), (256, vec!["limit"]));
-    assert_eq!(kept(json!({"kind": "A", "jsonPointers": vec!["/a"; 1000]}), 3), (2, vec!["limit"]));
+    assert_eq!(kept(json!({"kind": "Pod", "jsonPointers": ["/a"]}), 256), (256, vec![]));
+    assert_eq!(kept(json!({"kind": "Pod", "jsonPointers": ["/a"]}), 5000), (256, vec!["limit"]));
+    assert_eq!(kept(json!({"kind": "Pod", "jsonPointers": vec!["/a"; 1000]}), 3), (2, vec!["limit"]));
     assert_eq!(kept(json!({"kind": "?".repeat(100), "jsonPointers": ["/a"]}), 200), (20, vec!["limit"]));
-    assert_eq!(kept(json!({"kind": "A", "jqPathExpressions": vec![".a"; 200]}), 2), (1, vec!["limit"]));
+    assert_eq!(kept(json!({"kind": "Pod", "jqPathExpressions": vec![".a"; 200]}), 2), (1, vec!["limit"]));
+    assert_eq!(kept(json!({"kind": "Pod", "jsonPointers": ["a"]}), 300).1[0], "limit");
 }
 
 #[test]
