@@ -157,7 +157,11 @@ impl Run<'_> {
             let seen_ms = if delta.seen_unix_ms == 0 { self.now_ms } else { delta.seen_unix_ms };
             let (decision, previous) = match (change, object) {
                 (None, _) => (Decision { incomplete: true, ..Decision::new(Reason::NoRecord) }, None),
-                (_, Err(unreadable)) => ((*unreadable).into(), None),
+                (_, Err(unreadable)) => {
+                    // Such an object is real, and may be an owner that has just changed app.
+                    gap = matches!(unreadable, Unreadable::TooDeep | Unreadable::TooLarge);
+                    ((*unreadable).into(), None)
+                }
                 (Some(change), Ok(object)) => {
                     let previous = bodies.get(id, object.key, &delta.previous_version);
                     let view = View::new(&table, epoch, previous.as_ref());

@@ -32,6 +32,7 @@ claims!(
     a_deleted_owner_still_gives_its_app_and_may_come_back,
     missed_deltas_put_owners_in_doubt_until_they_are_seen_again,
     a_record_that_was_overtaken_puts_owners_in_doubt,
+    an_object_too_deep_to_read_puts_owners_in_doubt,
     a_lagging_stream_cannot_mislead_another,
     a_missing_owner_is_in_doubt_unless_the_cluster_began_with_a_listing,
     a_long_batch_is_answered_in_order,
@@ -144,6 +145,14 @@ fn a_record_that_was_overtaken_puts_owners_in_doubt(first: Caller, second: Calle
     let [_, _, mut pod] = listed_family(&first);
     touch(&mut pod);
     assert_eq!(told(second.decide([touch(&mut pod), edit(&mut pod)])), "Changed argocd/shop incomplete");
+}
+
+fn an_object_too_deep_to_read_puts_owners_in_doubt(first: Caller, second: Caller) {
+    let [mut root, _, mut pod] = listed_family(&first);
+    let mut deep = touch(&mut root);
+    deep.object = "[".repeat(300).into();
+    assert_eq!(first.decide([deep]).reason(), Reason::TooDeep);
+    assert_eq!(told(second.decide([edit(&mut pod)])), "Changed argocd/shop incomplete");
 }
 
 fn a_lagging_stream_cannot_mislead_another(first: Caller, second: Caller) {
