@@ -86,6 +86,11 @@ impl Glob {
         &self.pattern
     }
 
+    /// What every text that it matches starts with; may be empty.
+    pub(crate) fn prefix(&self) -> &str {
+        self.pattern.split(['*', '?', '[', '{', '\\']).next().unwrap_or_default()
+    }
+
     /// Whether it matches only its own text.
     pub fn is_literal(&self) -> bool {
         matches!(self.test, Test::Literal)

@@ -153,7 +153,7 @@ impl<'p> Examiner<'_, 'p> {
             Reach::ByMetadata { excepted } if by_metadata(rule, excepted) => rules.push(rule),
             _ => {}
         };
-        self.kind.candidates(&subject, |position| consider(&settings.rules[position]));
+        self.kind.rules.candidates(&subject, |position| consider(&settings.rules[position]));
         viewer.app.into_iter().flat_map(|app| policy.rules_of(app)).for_each(consider);
         rules
     }

@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use quick_cache::sync::Cache;
 use smol_str::SmolStr;
 
-use super::Settings;
+use super::{Settings, index::RuleIndex};
 use crate::{
     digest::{self, Digest},
     discovery,
-    glob::Glob,
     health::Check,
-    matcher::Subject,
     object::kind_key,
     rule::{Action, Rule},
 };
@@ -67,10 +64,8 @@ pub(crate) struct KindPolicy {
     pub(crate) inclusions: Vec<usize>,
     /// Whether any `exclude` or `mute` rule can select an object of the kind.
     pub(crate) can_hide: bool,
-    /// Rules that name exact apps, names, namespaces, projects or clusters, under each of those. A thousand teams'
-    /// rules for one kind then cost an object only its own team's.
-    anchored: [HashMap<SmolStr, Vec<usize>>; 5],
-    others: Vec<usize>,
+    /// All but those that exclude the whole kind.
+    pub(crate) rules: RuleIndex,
 }
 
 impl KindPolicy {
@@ -89,8 +84,7 @@ impl KindPolicy {
             metadata_exclusions: Vec::new(),
             inclusions: inclusions.filter(|(_, matcher)| matcher.selects_kind(group, kind)).map(|(at, _)| at).collect(),
             can_hide: false,
-            anchored: Default::default(),
-            others: Vec::new(),
+            rules: RuleIndex::default(),
         };
         for (position, rule) in settings.rules.iter().enumerate() {
             if rule.matcher().selects_kind(group, kind) {
@@ -110,32 +104,6 @@ impl KindPolicy {
             self.metadata_exclusions.extend(rule.metadata_tests().next().map(|_| position));
         }
         self.can_hide |= rule.ignore().is_none();
-        let lists = [&matcher.apps, &matcher.names, &matcher.namespaces, &matcher.projects, &matcher.clusters];
-        match lists.iter().position(|globs| !globs.is_empty() && globs.iter().all(Glob::is_literal)) {
-            Some(anchor) => {
-                for glob in lists[anchor] {
-                    self.anchored[anchor].entry(glob.pattern().into()).or_default().push(position);
-                }
-            }
-            None => self.others.push(position),
-        }
-    }
-
-    /// Visits the position of each rule that may select the subject.
-    #[inline]
-    pub(crate) fn candidates(&self, subject: &Subject<'_>, mut visit: impl FnMut(usize)) {
-        self.others.iter().copied().for_each(&mut visit);
-        let [apps, names, namespaces, projects, clusters] = &self.anchored;
-        for (rules, text) in [
-            (apps, subject.app),
-            (apps, if subject.short_app.len() < subject.app.len() { subject.short_app } else { "" }),
-            (names, &subject.object.name),
-            (namespaces, &subject.object.namespace),
-            (projects, subject.project),
-            (clusters, subject.server),
-            (clusters, subject.cluster_name),
-        ] {
-            rules.get(text).into_iter().flatten().copied().for_each(&mut visit);
-        }
+        self.rules.add(position, rule);
     }
 }

@@ -2,6 +2,7 @@
 
 mod application;
 mod cluster;
+mod index;
 pub(crate) mod kinds;
 pub(crate) mod placement;
 mod project;
