@@ -206,6 +206,7 @@ fn an_expression_that_passed_its_budget_is_reported_and_set_aside_for_a_while() 
     let (cheap, dear) = (r#"{"n":1}"#, r#"{"n":1e9}"#);
     assert_eq!((run(&expression, cheap), expression.over_budget()), (Ok(()), false));
     assert_eq!((run(&expression, dear), expression.over_budget()), (Err(JqFailure::OverBudget), true));
+    assert!(Jq::any_over_budget());
     assert_eq!((0..10_000).position(|_| run(&expression, cheap).is_ok()), Some(4096));
 }
 

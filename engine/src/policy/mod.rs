@@ -20,7 +20,7 @@ pub use self::{
     project::{Project, ResourcePattern},
     settings::{GlobalProject, Settings},
 };
-use crate::{digest, object::ObjectKey, rule::Rule};
+use crate::{digest, ignore::Jq, object::ObjectKey, rule::Rule};
 
 /// A map whose clones share what they have in common.
 type Map<K, V> = GenericHashMap<K, V, foldhash::fast::RandomState, DefaultSharedPtr>;
@@ -118,6 +118,10 @@ impl Policy {
 
     /// Each jq expression that has passed its budget: its place, its rule and its source.
     pub fn jq_over_budget(&self) -> Vec<String> {
+        // The search visits every app.
+        if !Jq::any_over_budget() {
+            return Vec::new();
+        }
         let expressions = self.rules().filter_map(|rule| Some(rule.ignore()?.jq.iter().map(move |jq| (rule, jq))));
         let over = expressions.flatten().filter(|(_, jq)| jq.over_budget());
         over.map(|(rule, jq)| format!("{}: {}: {:.300}", rule.origin, rule.name, jq.source())).collect()

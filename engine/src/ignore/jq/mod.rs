@@ -64,6 +64,8 @@ pub enum JqFailure {
     OverBudget,
 }
 
+static ANY_OVER_BUDGET: AtomicBool = AtomicBool::new(false);
+
 /// A compiled expression. Clones share it, and its record of passing the budget.
 #[derive(Clone, Debug)]
 pub struct Jq(Arc<Compiled>);
@@ -105,6 +107,11 @@ impl Jq {
         self.0.over_budget.load(Relaxed)
     }
 
+    /// Whether that holds, or held, for any expression in this process. Until it does there is none to look for.
+    pub(crate) fn any_over_budget() -> bool {
+        ANY_OVER_BUDGET.load(Relaxed)
+    }
+
     /// Marks all that it yields as removed, or on failure none of it.
     pub fn remove(&self, object: Value<'_>, marks: &mut Marks) -> Result<(), JqFailure> {
         let Compiled { program, over_budget, runs_to_sit_out, .. } = &*self.0;
@@ -116,6 +123,7 @@ impl Jq {
         let result = if starts { run::remove(program, object, marks) } else { Err(JqFailure::OverBudget) };
         if result == Err(JqFailure::OverBudget) {
             over_budget.store(true, Relaxed);
+            ANY_OVER_BUDGET.store(true, Relaxed);
             runs_to_sit_out.fetch_max(if starts { RUNS_SET_ASIDE } else { 0 }, Relaxed);
         }
         result
