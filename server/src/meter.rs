@@ -21,6 +21,9 @@ use crate::{Limits, lock};
 
 /// So much of each message is not counted, so that callers with huge ones cannot get ordinary batches refused.
 const FREE_BYTES: usize = 512 << 10;
+/// On reading a message's length, tonic makes room for it on top of what has come already, and a stream keeps that
+/// buffer for life. So it is handed a little at a time.
+const PIECE_BYTES: usize = 16 << 10;
 
 /// What a replica's calls may still take.
 #[derive(Debug)]
@@ -137,7 +140,8 @@ where
         let arriving = Mutex::new(Charge { budget: budget.clone(), bytes: 0 });
         let call = Call(Arc::new(Counted { arriving, budget, _place: place }));
         request.extensions_mut().insert(call.clone());
-        let response = self.inner.call(request.map(|body| Body::new(Incoming { body, call: call.clone() })));
+        let response =
+            self.inner.call(request.map(|body| Body::new(Incoming { body, call: call.clone(), rest: Bytes::new() })));
         async move { Ok(response.await?.map(|body| Body::new(Outgoing { body, call }))) }.boxed()
     }
 }
@@ -146,6 +150,8 @@ where
 struct Incoming {
     body: Body,
     call: Call,
+    /// What is left of the last frame.
+    rest: Bytes,
 }
 
 impl hyper::body::Body for Incoming {
@@ -153,13 +159,19 @@ impl hyper::body::Body for Incoming {
     type Error = Status;
 
     fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
-        let frame = ready!(Pin::new(&mut self.body).poll_frame(context)?);
-        if let Some(data) = frame.as_ref().and_then(Frame::data_ref) {
-            let mut arriving = lock(&self.call.0.arriving);
-            let bytes = arriving.bytes + data.len();
-            arriving.raise_to(bytes)?;
+        if self.rest.is_empty() {
+            match ready!(Pin::new(&mut self.body).poll_frame(context)?).map(Frame::into_data) {
+                Some(Ok(data)) => self.rest = data,
+                end => return Poll::Ready(end.and_then(Result::err).map(Ok)),
+            }
         }
-        Poll::Ready(frame.map(Ok))
+        let length = self.rest.len().min(PIECE_BYTES);
+        // A slice, even an empty one, would keep the connection's whole buffer alive.
+        let piece = if length < self.rest.len() { self.rest.split_to(length) } else { mem::take(&mut self.rest) };
+        let mut arriving = lock(&self.call.0.arriving);
+        let bytes = arriving.bytes + length;
+        arriving.raise_to(bytes)?;
+        Poll::Ready(Some(Ok(Frame::data(piece))))
     }
 }
 
