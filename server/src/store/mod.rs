@@ -76,7 +76,7 @@ pub struct Retention {
 impl Retention {
     /// How long a deleted object's record is kept, for the children that outlive it.
     fn tombstone_life(&self) -> Duration {
-        self.expiry.min(Duration::from_secs(15 * 60))
+        self.expiry.min(Duration::from_secs(5 * 60))
     }
 }
 
