@@ -40,6 +40,7 @@ pub fn run(bench: &Bench) -> anyhow::Result<()> {
         }
         say(table)?;
         goal("The largest fleet's cost over the smallest's", trials[2].1 / trials[0].1, 1.3)?;
+        goal("The same with as many objects in each", trials[2].1 / trials[1].1, 1.3)?;
     }
     policy(bench, &fleets[2])
 }
