@@ -83,6 +83,10 @@ metadata:
   {{- end }}
 spec:
   type: {{ $values.service.type }}
+  {{- if eq .component "proxy" }}
+  # A watch that moves to another replica passes each object's next event.
+  sessionAffinity: ClientIP
+  {{- end }}
   selector:
     {{- include "refreshd.selector" $self | nindent 4 }}
   ports:

@@ -245,6 +245,8 @@ metadata:
     app.kubernetes.io/component: proxy
 spec:
   type: ClusterIP
+  # A watch that moves to another replica passes each object's next event.
+  sessionAffinity: ClientIP
   selector:
     app.kubernetes.io/name: refreshd
     app.kubernetes.io/instance: "refreshd"

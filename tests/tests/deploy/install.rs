@@ -77,6 +77,10 @@ async fn an_installation_keeps_its_secrets_decides_and_feeds_the_dashboard() {
     assert_eq!(created.matches(" created\n").count(), items(&secrets["items"]).len());
     assert_eq!(release(&tools, &node, "upgrade"), created.replace(" created\n", " kept\n"));
     assert_eq!(node.get("secrets --selector=app.kubernetes.io/name=refreshd")["items"], secrets["items"]);
+    let certificate = node.secret("refreshd-tls")["tls.crt"].clone();
+    let certificate: String = certificate.lines().filter(|line| !line.starts_with('-')).collect();
+    let certificate = BASE64_STANDARD.decode(certificate).unwrap();
+    assert!(String::from_utf8_lossy(&certificate).contains("refreshd.argocd.svc.cluster.local"));
     // The Job's right to create Secrets has gone with it, and the service has none to read them.
     for question in
         ["create secrets --as=ACCOUNT-secrets", "list secrets --as=ACCOUNT", "patch configmaps --as=ACCOUNT"]
