@@ -2,6 +2,7 @@
 
 mod check;
 mod create_secrets;
+mod examples;
 mod proxy;
 mod proxy_secret;
 mod replay;
@@ -11,7 +12,7 @@ mod watch;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use refreshd::{
     insight::{explain, suggest, top},
     terminal,
@@ -36,13 +37,17 @@ enum Command {
     ProxySecret(proxy_secret::Args),
     Replay(replay::Args),
     Check(check::Args),
-    /// Print the JSON Schema of a rules file, for editors
+    /// Prints the JSON Schema of a rules file, for editors
     Schema,
     Top(top::Args),
     Explain(explain::Args),
     Suggest(suggest::Args),
     CreateSecrets(create_secrets::Args),
     Watch(watch::Args),
+    /// Prints a script that completes commands and flags in a shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 fn run(cli: Cli) -> anyhow::Result<()> {
@@ -58,9 +63,18 @@ fn run(cli: Cli) -> anyhow::Result<()> {
         Command::Suggest(args) => suggest::run(args),
         Command::CreateSecrets(args) => create_secrets::run(args),
         Command::Watch(args) => watch::run(args),
+        Command::Completions { shell } => completions(shell),
     }
 }
 
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    // Into memory first, since the generator panics at a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "refreshd", &mut script);
+    Ok(terminal::print(String::from_utf8(script)?)?)
+}
+
 fn main() -> ExitCode {
-    terminal::exit_code(run(Cli::parse()))
+    let matches = examples::add_to(Cli::command()).get_matches();
+    terminal::exit_code(run(Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())))
 }

@@ -14,7 +14,7 @@ use refreshd_engine::config::{Finding, Severity};
 use refreshd_server::source::files::{self, Loaded, Options};
 use serde::Serialize;
 
-/// Find the rules that do not do what they say, before they ship
+/// Finds the rules that do not do what they say, before they ship
 #[derive(clap::Args)]
 #[command(mut_arg("config", |config| config.required(true)))]
 pub struct Args {
