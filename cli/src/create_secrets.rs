@@ -9,7 +9,7 @@ use kube::{
     api::{ObjectMeta, PostParams},
 };
 use rcgen::{CertifiedIssuer, KeyPair};
-use refreshd::kube_flags::KubeArgs;
+use refreshd::flags::kube::KubeArgs;
 use refreshd_server::security::issue;
 
 const TLS: &str = "kubernetes.io/tls";

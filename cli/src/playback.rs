@@ -8,7 +8,7 @@ use refreshd_client::{Cluster, DeltaType};
 use refreshd_proto::v1::Delta;
 
 use crate::{
-    connection::cluster,
+    flags::server::cluster,
     recording::{Content, ObjectName, Recording},
     terminal,
 };

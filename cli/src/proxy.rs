@@ -13,11 +13,13 @@ use std::{
 use anyhow::{Context, ensure};
 use clap::builder::BoolishValueParser;
 use refreshd::{
-    connection::ServerArgs,
     daemon,
-    policy_flags::PolicyArgs,
-    service_flags::{ServiceArgs, period},
-    telemetry_flags::TelemetryArgs,
+    flags::{
+        policy::PolicyArgs,
+        server::ServerArgs,
+        service::{ServiceArgs, period},
+        telemetry::TelemetryArgs,
+    },
 };
 use refreshd_client::{ConnectOptions, Connection};
 use refreshd_proxy::{Authority, Hidden, Options, Password, Proxy, Target};

@@ -4,8 +4,11 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use refreshd::{
-    daemon, decision_log_flags::DecisionLogArgs, policy_flags::PolicyArgs, security_flags::SecurityArgs,
-    service_flags::ServiceArgs, store_flags::StoreArgs, telemetry_flags::TelemetryArgs,
+    daemon,
+    flags::{
+        decision_log::DecisionLogArgs, policy::PolicyArgs, security::SecurityArgs, service::ServiceArgs,
+        store::StoreArgs, telemetry::TelemetryArgs,
+    },
 };
 use refreshd_server::{PolicyHandle, Service};
 use tokio::net::{TcpListener, lookup_host};

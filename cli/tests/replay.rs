@@ -261,7 +261,7 @@ ConfigMap prod/red\u{1b}[31m in elsewhere       1          1
 #[test]
 fn a_second_replay_finds_the_listing_in_a_running_server() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    let policy = refreshd::config_flags::ConfigArgs::default().load().unwrap().policy;
+    let policy = refreshd::flags::config::ConfigArgs::default().load().unwrap().policy;
     let server = runtime.block_on(refreshd_server::Embedded::start(policy)).unwrap();
     let mut listed = story().remove(0);
     listed["initial"] = true.into();

@@ -69,7 +69,7 @@ impl Recorded {
     pub fn clusters(&self, copies: usize) -> Vec<Cluster> {
         let name = |copy: usize, name: &String| if copy == 0 { name.clone() } else { format!("{name}-copy-{copy}") };
         let names = (0..copies).flat_map(|copy| self.clusters.iter().map(move |cluster| name(copy, cluster)));
-        names.map(|name| refreshd::connection::cluster(&name)).collect()
+        names.map(|name| refreshd::flags::server::cluster(&name)).collect()
     }
 
     /// The events, in the clusters of that copy.

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt::Display, path::PathBuf};
 
 use anyhow::Context;
-use refreshd::{connection::cluster, decision::reason_name};
+use refreshd::{decision::reason_name, flags::server::cluster};
 use refreshd_client::DeltaType;
 use refreshd_engine::{
     Change, Level, Policy, Reason,

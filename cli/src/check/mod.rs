@@ -7,7 +7,7 @@ use std::{fmt, path::PathBuf};
 
 use anyhow::ensure;
 use refreshd::{
-    config_flags::ConfigArgs,
+    flags::config::ConfigArgs,
     terminal::{self, BOLD, Column, ERROR, Table, WARNING, safe},
 };
 use refreshd_engine::config::{Finding, Severity};

@@ -25,8 +25,7 @@ use serde::Serialize;
 use tonic::{Code, Response, Status};
 
 use crate::{
-    config_flags::ConfigArgs,
-    connection::ServerArgs,
+    flags::{config::ConfigArgs, server::ServerArgs},
     playback::{Step, play},
     terminal,
 };

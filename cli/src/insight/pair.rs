@@ -9,7 +9,7 @@ use refreshd_proto::v1::{ExplainRequest, ExplainResponse};
 use refreshd_server::source::files::read_text;
 
 use super::{Offline, Source};
-use crate::{connection::cluster, playback::Step, terminal};
+use crate::{flags::server::cluster, playback::Step, terminal};
 
 /// `app` is taken to track both versions.
 pub(super) fn explain(paths: [&Path; 2], app: Option<&str>, source: &Source) -> anyhow::Result<ExplainResponse> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{bail, ensure};
 use foldhash::HashMap;
 use refreshd::{
-    connection::cluster,
+    flags::server::cluster,
     recording::{Content, Entry, ObjectName, Recording},
 };
 use refreshd_client::{Answers, Connection, DeltaType, Options, Reason, Sender};

@@ -15,7 +15,11 @@ use std::{
 use anyhow::{Context, bail, ensure};
 use clap::builder::ValueRange;
 use indicatif::{ProgressBar, ProgressStyle};
-use refreshd::{config_flags::ConfigArgs, connection::ServerArgs, recording::Recording, terminal};
+use refreshd::{
+    flags::{config::ConfigArgs, server::ServerArgs},
+    recording::Recording,
+    terminal,
+};
 use refreshd_client::{ConnectOptions, Connection, Counters, Options};
 use refreshd_engine::Policy;
 use refreshd_server::Embedded;

@@ -16,12 +16,14 @@ use std::{
 
 use anyhow::{Context, ensure};
 use refreshd::{
-    config_flags::ConfigArgs,
-    connection::{ServerArgs, cluster},
     decision::reason_name,
-    kube_flags::{KubeArgs, KubePolicyArgs},
+    flags::{
+        config::ConfigArgs,
+        kube::{KubeArgs, KubePolicyArgs},
+        server::{ServerArgs, cluster},
+        service::period,
+    },
     recording::ObjectName,
-    service_flags::period,
     terminal,
 };
 use refreshd_client::{Answers, DeltaType, Options, Sender};

@@ -7,9 +7,9 @@ use refreshd_server::{
     source::{kube, live_files, reload::Watch},
 };
 
-use crate::{
-    config_flags::ConfigArgs,
-    kube_flags::{KubeArgs, KubePolicyArgs},
+use crate::flags::{
+    config::ConfigArgs,
+    kube::{KubeArgs, KubePolicyArgs},
 };
 
 /// Add these to a subcommand with `#[command(flatten)]`.
