@@ -7,7 +7,7 @@ use super::owners::Doubt;
 use crate::{
     decision::{Claims, Level, Reason, Role},
     object::{Object, ObjectKey},
-    policy::{Application, Cluster, placement::Placement},
+    policy::{Application, Cluster},
     record::{Record, Records},
     tracking,
 };
@@ -54,14 +54,6 @@ impl<'p> Cluster<'p> {
     /// Visits the apps that list the object in `status.resources`, and may deploy here.
     pub(super) fn each_lister(&self, key: ObjectKey, visit: impl FnMut(&'p SmolStr)) {
         self.each_placed(&self.policy.listers, key, visit);
-    }
-
-    fn each_placed(&self, placement: &'p Placement, key: ObjectKey, mut visit: impl FnMut(&'p SmolStr)) {
-        placement.each(key, &self.destinations, |name| {
-            if self.policy.app(name).is_none_or(|app| !self.is_elsewhere(app)) {
-                visit(name);
-            }
-        });
     }
 }
 

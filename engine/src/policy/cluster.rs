@@ -7,8 +7,8 @@ use serde::Serialize;
 use smallvec::{SmallVec, smallvec};
 use smol_str::SmolStr;
 
-use super::{Application, Destination, Policy, application::DestinationId, kinds::KindPolicy};
-use crate::{digest, rule::Rule};
+use super::{Application, Destination, Policy, application::DestinationId, kinds::KindPolicy, placement::Placement};
+use crate::{digest, object::ObjectKey, rule::Rule};
 
 const IN_CLUSTER_SERVER: &str = "https://kubernetes.default.svc";
 const IN_CLUSTER_NAME: &str = "in-cluster";
@@ -30,6 +30,7 @@ pub(super) struct Directory {
     by_server: HashMap<SmolStr, ClusterSecret>,
     /// `None` for a name that several servers share.
     by_name: HashMap<SmolStr, Option<SmolStr>>,
+    pauses_any: bool,
     pub(super) digest: u64,
 }
 
@@ -51,6 +52,7 @@ impl Directory {
             directory.by_server.insert(server, secret);
         }
         directory.by_name.remove("");
+        directory.pauses_any = directory.by_server.values().any(|secret| secret.skip_reconcile);
         directory
     }
 
@@ -77,8 +79,9 @@ pub struct Cluster<'p> {
     /// False where the name is only the default one, which a Secret that the policy cannot see may have replaced.
     name_is_sure: bool,
     named: bool,
+    server_id: DestinationId,
     /// The destinations that may be this cluster.
-    pub(crate) destinations: SmallVec<[RangeInclusive<DestinationId>; 4]>,
+    destinations: SmallVec<[RangeInclusive<DestinationId>; 4]>,
     has_inclusions: bool,
 }
 
@@ -110,7 +113,7 @@ impl<'p> Cluster<'p> {
 
         let (name, inclusions) = (names[0], &policy.settings().inclusions);
         let has_inclusions = inclusions.iter().any(|inclusion| inclusion.selects_cluster(server, name) == Some(true));
-        Self { policy, server, name, name_is_sure: sure_name.is_some(), named, destinations, has_inclusions }
+        Self { policy, server, name, name_is_sure: sure_name.is_some(), named, server_id, destinations, has_inclusions }
     }
 
     /// Whether any Application deploys here. If none does, no app is left out for deploying elsewhere.
@@ -132,6 +135,16 @@ impl<'p> Cluster<'p> {
             |position: &usize| settings.inclusions[*position].selects_cluster(self.server, self.name) != Some(false);
         let left_out = self.has_inclusions && !kind.inclusions.iter().any(includes);
         (rule.is_some() || kind.never_watched || left_out).then_some(rule)
+    }
+
+    /// Visits the key's apps that may deploy here.
+    pub(crate) fn each_placed(&self, placement: &'p Placement, key: ObjectKey, mut visit: impl FnMut(&'p SmolStr)) {
+        placement.each(key, &self.destinations, |destination, name| {
+            // In a large fleet each look at an app misses the cache, and the index mostly settles it.
+            if destination == self.server_id || self.policy.app(name).is_none_or(|app| !self.is_elsewhere(app)) {
+                visit(name);
+            }
+        });
     }
 
     /// Whether the app is certain to deploy to another cluster.
@@ -158,6 +171,7 @@ impl<'p> Cluster<'p> {
     pub(crate) fn is_paused(&self, app: &Application) -> bool {
         let directory = &self.policy.clusters;
         let server = match &app.destination {
+            _ if !directory.pauses_any => None,
             Destination::Server(server) => Some(server.as_str()),
             Destination::Name(name) => directory.server_of(name),
             Destination::Unknown => None,

@@ -4,7 +4,7 @@ mod application;
 mod cluster;
 mod index;
 pub(crate) mod kinds;
-pub(crate) mod placement;
+mod placement;
 mod project;
 mod settings;
 

@@ -27,16 +27,16 @@ impl Placement {
 
     /// Visits the key's apps whose destination lies in one of the ranges.
     #[inline]
-    pub(crate) fn each<'a>(
+    pub(super) fn each<'a>(
         &'a self,
         key: ObjectKey,
         destinations: &[RangeInclusive<DestinationId>],
-        mut visit: impl FnMut(&'a SmolStr),
+        mut visit: impl FnMut(DestinationId, &'a SmolStr),
     ) {
         let Some(apps) = self.0.get(&key) else { return };
         for range in destinations {
             let first = apps.partition_point(|(id, _)| id < range.start());
-            apps[first..].iter().take_while(|(id, _)| id <= range.end()).for_each(|(_, app)| visit(app));
+            apps[first..].iter().take_while(|(id, _)| id <= range.end()).for_each(|(id, app)| visit(*id, app));
         }
     }
 }
