@@ -26,6 +26,23 @@ impl Page {
         let blocks = self.text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
         blocks.filter(move |(opening, _)| *opening == words).map(|(_, body)| body)
     }
+
+    fn prose(&self) -> impl Iterator<Item = &str> {
+        self.text.split("```").step_by(2)
+    }
+
+    pub fn links(&self) -> impl Iterator<Item = &str> {
+        let outside_code = self.prose().flat_map(|prose| prose.split('`').step_by(2));
+        outside_code.flat_map(|text| text.split("](").skip(1)).filter_map(|rest| rest.split(')').next())
+    }
+
+    /// Its headings, as GitHub names them in links.
+    pub fn anchors(&self) -> impl Iterator<Item = String> {
+        self.prose().flat_map(str::lines).filter(|line| line.starts_with('#')).map(|heading| {
+            let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+            words.replace(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter), "")
+        })
+    }
 }
 
 impl fmt::Display for Page {
