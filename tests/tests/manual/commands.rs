@@ -74,12 +74,23 @@ fn run(script: &str, folder: &Path, cluster: &Kubernetes) -> String {
     let script = script.replace("/tmp/", &format!("{}/tmp/", folder.display()));
     let binary = Path::new(refreshd().get_program()).with_file_name("");
     let mut bash = Command::new("bash");
-    bash.args(["-euo", "pipefail", "-c", &format!("trap 'echo \"ended with $?\"' EXIT\n{script}")]).current_dir(folder);
+    bash.args([
+        "-euo",
+        "pipefail",
+        "-c",
+        &format!("trap 'echo \"ended with $?\"' EXIT; trap 'echo >&2' DEBUG\n{script}"),
+    ])
+    .current_dir(folder);
     bash.env_clear().env("PATH", format!("{}:{}", binary.display(), env::var("PATH").unwrap())).env("HOME", folder);
     bash.env("KUBECONFIG", cluster.kubeconfig(ADMIN)).env("REFRESHD_LISTEN", "127.0.0.1:0");
     let process = Process::spawn(&mut bash);
     let has = |text| process.output().contains(text);
-    wait_until(&script, || has("ended with ") || has("\"listening\""));
+    let is_done = || has("ended with ") || has("\"listening\"");
+    // Each command starts with a line of output, and so gets a deadline of its own.
+    while !is_done() {
+        let printed = process.output().len();
+        wait_until(&script, || is_done() || process.output().len() > printed);
+    }
     assert!(has("ended with 0\n") || !has("ended with "), "{script}");
     process.output()
 }
