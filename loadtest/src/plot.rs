@@ -70,12 +70,10 @@ impl Plot {
             let line = LineSeries::new(placed(points), style).point_size(if points.len() < 20 { 3 } else { 0 });
             chart.draw_series(line)?.label(name).legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], style));
         }
+        let falls = self.lines.iter().all(|(_, points)| points.first().map(|p| p.1) > points.last().map(|p| p.1));
+        let corner = if falls { SeriesLabelPosition::UpperRight } else { SeriesLabelPosition::UpperLeft };
         let mut legend = chart.configure_series_labels();
-        legend
-            .position(SeriesLabelPosition::UpperLeft)
-            .label_font((FONT, 16))
-            .background_style(WHITE.mix(0.85))
-            .draw()?;
+        legend.position(corner).label_font((FONT, 16)).background_style(WHITE.mix(0.85)).draw()?;
         Ok(area.present()?)
     }
 }
