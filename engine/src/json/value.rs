@@ -30,13 +30,15 @@ impl<'a> Value<'a> {
     }
 
     /// The one spelling that all spellings of a string share, which is nearly always the one at hand.
-    #[inline]
+    #[inline(always)]
     fn canonical(self, span: Span, escapes: Escapes) -> Cow<'a, [u8]> {
-        if escapes < Escapes::Optional {
-            return Cow::Borrowed(self.bytes(span));
-        }
-        let quoted = serde_json::Value::from(self.document.decoded(span, escapes)).to_string();
-        Cow::Owned(quoted.as_bytes()[1..quoted.len() - 1].to_vec())
+        if escapes < Escapes::Optional { Cow::Borrowed(self.bytes(span)) } else { Cow::Owned(self.respelt(span)) }
+    }
+
+    #[cold]
+    fn respelt(self, span: Span) -> Vec<u8> {
+        let quoted = serde_json::Value::from(self.document.decoded(span, Escapes::Optional)).to_string();
+        quoted.as_bytes()[1..quoted.len() - 1].to_vec()
     }
 
     /// Tells this value from the others of its document, for [`Value::at`].
@@ -168,15 +170,17 @@ impl<'a> Value<'a> {
     }
 
     /// The key, spelt the same whichever escapes it was written with.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn canonical_key(self) -> Cow<'a, [u8]> {
-        self.node().map_or(Cow::Borrowed(&[]), |node| self.canonical(node.key, node.key_escapes))
+        let Some(node) = self.node() else { return Cow::Borrowed(&[]) };
+        self.canonical(node.key, node.key_escapes)
     }
 
     /// A scalar, spelt the same whichever escapes it was written with.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn canonical_scalar(self) -> Cow<'a, [u8]> {
-        self.node().map_or(Cow::Borrowed(&[]), |node| self.canonical(node.value, node.value_escapes))
+        let Some(node) = self.node() else { return Cow::Borrowed(&[]) };
+        self.canonical(node.value, node.value_escapes)
     }
 }
 
