@@ -55,6 +55,7 @@ pub struct Rule {
     action: Action,
     digest: u64,
     action_digest: u64,
+    label_digest: u64,
 }
 
 /// Whether a rule selects a subject, as far as can be told without its labels and annotations.
@@ -73,7 +74,13 @@ impl Rule {
     pub fn new(name: SmolStr, origin: Origin, matcher: Matcher, except: Option<Matcher>, action: Action) -> Self {
         let action_digest = digest::of(&action);
         let digest = digest::of(&(&matcher, &except, action_digest));
-        Self { name, origin, hides: false, matcher, except, action, digest, action_digest }
+        let label_digest = digest::of(&(&name, &origin));
+        Self { name, origin, hides: false, matcher, except, action, digest, action_digest, label_digest }
+    }
+
+    /// Stands for its name and origin, where hashing those for each event would cost too much.
+    pub fn label_digest(&self) -> u64 {
+        self.label_digest
     }
 
     /// What it selects.

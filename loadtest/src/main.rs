@@ -18,7 +18,7 @@ use clap::{Parser, Subcommand};
 
 use crate::{
     bench::{Bench, say},
-    scenarios::{commands, compare, custom, interfaces, latency, memory, replicas, scale, sizes},
+    scenarios::{commands, compare, custom, history, interfaces, latency, memory, replicas, scale, sizes},
 };
 
 #[global_allocator]
@@ -62,6 +62,8 @@ enum Scenario {
     Replicas,
     /// Stream and Decide on each store in batches of 1 to 1,000; TLS and zstd
     Interfaces,
+    /// The same events with history and without
+    History,
     /// replay, check, top, explain and suggest
     Commands,
     /// All of the above, with the example recording
@@ -82,8 +84,9 @@ fn run(bench: &Bench, scenario: &Scenario) -> anyhow::Result<()> {
         Latency => latency::run(bench),
         Replicas => replicas::run(bench),
         Interfaces => interfaces::run(bench),
+        History => history::run(bench),
         Commands => commands::run(bench),
-        All => [Quick, Scale, Sizes, Memory, Replicas, Interfaces, Commands, Latency, Churn { minutes: 20.0 }]
+        All => [Quick, Scale, Sizes, Memory, Replicas, Interfaces, History, Commands, Latency, Churn { minutes: 20.0 }]
             .iter()
             .try_for_each(|scenario| run(bench, scenario)),
         Custom(args) => custom::run(bench, args),

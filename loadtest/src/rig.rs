@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use crate::{bench::Bench, process::Server};
 
-/// How the service is run. Metrics and history are always on.
+/// How the service is run. Metrics are always on, and history unless a flag turns it off.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Service")]
 pub struct Setup {

@@ -14,10 +14,11 @@ use crate::{
     trial::{BATCH, Cost, ROUNDS, Trial},
 };
 
+pub const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/lab");
 const EVENTS: usize = 60_000;
 
 pub fn quick(bench: &Bench) -> anyhow::Result<()> {
-    recording(bench, Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/lab")))?;
+    recording(bench, Path::new(EXAMPLE))?;
 
     heading("A generated fleet of 40 apps")?;
     let fleet = Fleet::default();

@@ -3,6 +3,7 @@
 pub mod commands;
 pub mod compare;
 pub mod custom;
+pub mod history;
 pub mod interfaces;
 pub mod latency;
 pub mod memory;

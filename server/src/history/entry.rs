@@ -218,8 +218,9 @@ impl Entry {
     pub fn remember(&mut self, moment: Moment, outcome: Outcome) {
         if self.recent.len() >= RECENT {
             let is_skip = |(_, known): &(Moment, Outcome)| !known.reason.refreshes();
-            let crowded = self.recent.iter().filter(|known| is_skip(known)).count() >= RECENT / 2;
-            self.recent.remove(self.recent.iter().position(|known| crowded && is_skip(known)).unwrap_or(0));
+            let crowded = || self.recent.iter().filter(|known| is_skip(known)).count() >= RECENT / 2;
+            let oldest_skip = self.recent.iter().position(is_skip).filter(|position| *position == 0 || crowded());
+            self.recent.remove(oldest_skip.unwrap_or(0));
         }
         self.recent.push_back((moment, outcome));
     }

@@ -1,6 +1,7 @@
 //! Writes one cluster's decisions into its log. Every event passes here, so the common path is one lookup.
 
 use std::{
+    collections::hash_map::Entry as Slot,
     hash::{BuildHasher, Hash, Hasher},
     mem,
 };
@@ -84,23 +85,22 @@ impl Recorder {
         let counts = if change == Change::Listed { Counts::default() } else { Counts::of(refreshes, decision.fate) };
         log.total += counts;
 
-        let key = object.key.0;
-        if !log.objects.contains_key(&key) {
-            // A listing says nothing about noise, and would push out what does.
-            let admitted = terms.ration.is_none_or(|ration| {
-                let claim = if refreshes > 0 { Claim::Rare } else { Claim::Unsettled };
-                change != Change::Listed && ration.entries.take(1, claim)
-            });
-            if admitted || change != Change::Modified {
-                self.owners.note(object, decision, owners_budget(terms.budget));
+        let entry = match log.objects.entry(object.key.0) {
+            Slot::Occupied(slot) => Some(slot.into_mut()),
+            Slot::Vacant(slot) => {
+                // A listing says nothing about noise, and would push out what does.
+                let admitted = terms.ration.is_none_or(|ration| {
+                    let claim = if refreshes > 0 { Claim::Rare } else { Claim::Unsettled };
+                    change != Change::Listed && ration.entries.take(1, claim)
+                });
+                if admitted || change != Change::Modified {
+                    self.owners.note(object, decision, owners_budget(terms.budget));
+                }
+                let entry = admitted.then(|| slot.insert(Box::new(Entry::new(Name::of(object)))));
+                entry.inspect(|entry| log.bytes += entry.bytes())
             }
-            if admitted {
-                let entry = Box::new(Entry::new(Name::of(object)));
-                log.bytes += entry.bytes();
-                log.objects.insert(key, entry);
-            }
-        }
-        match log.objects.get_mut(&key) {
+        };
+        match entry {
             Some(entry) => {
                 let mut outcome =
                     Outcome { change, reason: decision.reason, setting: setting_id(decision), diff: NO_DIFF };
@@ -170,7 +170,7 @@ fn setting_id(decision: &Decision<'_>) -> Id {
     (decision.role, decision.fate, is_by_stand_in(decision), &decision.owners[..], decision.apps.len())
         .hash(&mut hasher);
     decision.apps.iter().for_each(|app| (&app.app, app.level).hash(&mut hasher));
-    decision.rules.iter().for_each(|rule| (&rule.name, &rule.origin).hash(&mut hasher));
+    decision.rules.iter().for_each(|rule| hasher.write_u64(rule.label_digest()));
     hasher.finish()
 }
 
