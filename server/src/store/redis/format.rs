@@ -67,7 +67,7 @@ fn check(key: ObjectKey, bytes: &[u8]) -> [u8; CHECK_BYTES] {
 }
 
 /// Replaces what `out` holds.
-pub(super) fn encode(key: ObjectKey, record: &Record, stamp: Epoch, out: &mut Vec<u8>) {
+pub fn encode(key: ObjectKey, record: &Record, stamp: Epoch, out: &mut Vec<u8>) {
     let flags = [record.deleted, record.tracked, record.owned, record.muted, record.extras.is_some()];
     out.clear();
     out.put_u8(VERSION);
@@ -108,7 +108,7 @@ fn put_list<T>(out: &mut Vec<u8>, items: &[T], put: impl Fn(&mut Vec<u8>, &T)) {
 }
 
 /// A record and its stamp; `None` for anything but a whole record of this key, in this version of the format.
-pub(super) fn decode(key: ObjectKey, bytes: &[u8]) -> Option<(Record, Epoch)> {
+pub fn decode(key: ObjectKey, bytes: &[u8]) -> Option<(Record, Epoch)> {
     let (mut rest, _) = bytes.split_last_chunk::<CHECK_BYTES>().filter(|(rest, sum)| check(key, rest) == **sum)?;
     let rest = &mut rest;
     take(rest).filter(|version| *version == [VERSION])?;

@@ -4,7 +4,7 @@
 //! whether the last one ended well, and a stream whether Redis has lost its writes.
 
 mod board;
-mod format;
+pub mod format;
 mod link;
 mod session;
 mod shard;
