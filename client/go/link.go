@@ -2,6 +2,8 @@ package refreshd
 
 import (
 	"context"
+	"math"
+	"math/rand/v2"
 	"time"
 
 	"refreshd.example/client/go/refreshdv1"
@@ -21,13 +23,14 @@ type link struct {
 
 	// The rest belongs to the pump.
 
+	id                   uint64
 	connected, finishing bool
 	opened               time.Time
 	// When the service last replied, or began to owe something.
 	progressed time.Time
 }
 
-func openLink(ctx context.Context, endpoint endpoint, cluster Cluster) *link {
+func openLink(ctx context.Context, endpoint endpoint, cluster Cluster, follows uint64) *link {
 	ctx, cancel := context.WithCancel(ctx)
 	l := &link{
 		ready: make(chan struct{}),
@@ -35,10 +38,11 @@ func openLink(ctx context.Context, endpoint endpoint, cluster Cluster) *link {
 		outbox:     make(chan *refreshdv1.StreamRequest, 1+window),
 		responses:  make(chan *refreshdv1.StreamResponse, window),
 		cancel:     cancel,
+		id:         1 + rand.Uint64N(math.MaxUint64),
 		opened:     time.Now(),
 		progressed: time.Now(),
 	}
-	l.outbox <- &refreshdv1.StreamRequest{Cluster: cluster.message()}
+	l.outbox <- &refreshdv1.StreamRequest{Cluster: cluster.message(), Id: l.id, Follows: follows}
 	go func() {
 		l.err = endpoint.with(func(service refreshdv1.DecisionServiceClient) error {
 			return l.receive(ctx, service, endpoint.options.Heartbeat)

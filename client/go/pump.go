@@ -43,6 +43,9 @@ type pump struct {
 	logger  *slog.Logger
 
 	link *link
+	// The id of the last link that brought a reply. The service checks that its store holds what
+	// that one left.
+	follows uint64
 	// Oldest first; everything in sent is older than everything in waiting.
 	sent    []batch
 	waiting []entry
@@ -168,7 +171,7 @@ func (p *pump) nextStep(now time.Time) time.Time {
 // transmit opens a link if one is due, and sends the batches that are full or have lingered.
 func (p *pump) transmit(now time.Time) {
 	if p.link == nil && !now.Before(p.retryAt) {
-		p.link = openLink(p.ctx, p.stream.client.endpoint, p.cluster)
+		p.link = openLink(p.ctx, p.stream.client.endpoint, p.cluster, p.follows)
 	}
 	for len(p.waiting) > 0 && p.canSend() {
 		count, full := p.cut()
@@ -224,7 +227,7 @@ func (p *pump) receive(response *refreshdv1.StreamResponse) {
 		}
 		entries := p.sent[0].entries
 		p.sent = slices.Delete(p.sent, 0, 1)
-		p.link.progressed, p.outage = time.Now(), outage{}
+		p.link.progressed, p.outage, p.follows = time.Now(), outage{}, p.link.id
 		p.stream.client.counters.policyDigest.Store(new(reply.PolicyDigest))
 		if entries != nil {
 			if p.stream.failing.Swap(false) {

@@ -73,7 +73,7 @@ func crd(eventType refreshd.EventType) refreshd.Event {
 func TestDelayedRefreshesMergeAndFireOnClose(t *testing.T) {
 	s := open(t, refreshd.Options{})
 	call := Next(t, s.service.Calls)
-	Equal(t, call.Cluster.Name, "test")
+	Equal(t, call.Opening.Cluster.Name, "test")
 	for _, decision := range []*refreshdv1.Decision{
 		Refresh("argocd/slow", refreshd.Compare, time.Hour),
 		Refresh("argocd/slow", refreshd.Compare, time.Hour),
@@ -169,6 +169,22 @@ func TestAReplyOfTheWrongLengthIsNotBelieved(t *testing.T) {
 	Equal(t, second.Batch(t).Deltas[0].Type, refreshd.Added)
 	second.Reply(t, Refresh("argocd/shop", refreshd.Tree, 0))
 	Equal(t, s.finish(second), "[argocd/shop LEVEL_TREE]")
+}
+
+func TestAStreamFollowsTheLastOneThatBroughtAReply(t *testing.T) {
+	s := open(t, refreshd.Options{})
+	ids, follows := []uint64{0}, uint64(0)
+	for _, replies := range []bool{false, true, false, true, false} {
+		call := Next(t, s.service.Calls)
+		Equal(t, call.Opening.Follows, follows)
+		Equal(t, slices.Contains(ids, call.Opening.Id), false)
+		ids = append(ids, call.Opening.Id)
+		if replies {
+			s.exchange(t, call, pod(refreshd.Added, "a"), Skip())
+			follows = call.Opening.Id
+		}
+		call.End(status.Error(codes.Unavailable, "gone"))
+	}
 }
 
 func TestHeartbeatsGoBothWays(t *testing.T) {

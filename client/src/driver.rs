@@ -29,7 +29,7 @@ pub(crate) async fn run<T>(
     answered: mpsc::UnboundedSender<Answered<T>>,
 ) {
     let ledger = Ledger::new(shared.clone(), answered.clone());
-    let mut driver = Driver { connection, cluster, shared, ledger, outage: None };
+    let mut driver = Driver { connection, cluster, shared, ledger, outage: None, follows: 0 };
     tokio::select! {
         _ = driver.run() => {}
         () = answered.closed() => {}
@@ -42,6 +42,8 @@ struct Driver<T> {
     shared: Arc<Shared<T>>,
     ledger: Ledger<T>,
     outage: Option<Outage>,
+    /// The id of the last stream that brought a reply. The service checks that its store holds what that one left.
+    follows: u64,
 }
 
 /// Lasts from a failure until the service next replies.
@@ -57,7 +59,9 @@ impl<T> Driver<T> {
         for attempt in 0u64.. {
             let started = Instant::now();
             let (requests, receiver) = mpsc::unbounded_channel();
-            let _ = requests.send(StreamRequest { cluster: Some(self.cluster.clone()), batch: None });
+            let id = rand::random_range(1..=u64::MAX);
+            let cluster = Some(self.cluster.clone());
+            let _ = requests.send(StreamRequest { cluster, batch: None, id, follows: self.follows });
             let connection = self.connection.clone();
             let open = async move {
                 // A new connection can reach another replica, and leaves a dead one behind.
@@ -65,7 +69,7 @@ impl<T> Driver<T> {
                 client.stream(UnboundedReceiverStream::new(receiver)).await
             };
             let ended = match self.while_away(time::timeout(self.patience(), open)).await? {
-                Ok(Ok(responses)) => self.exchange(requests, responses.into_inner()).await,
+                Ok(Ok(responses)) => self.exchange(id, requests, responses.into_inner()).await,
                 Ok(Err(status)) => Err(status),
                 Err(_) => Err(Status::deadline_exceeded("the service did not accept the stream in time")),
             };
@@ -127,6 +131,7 @@ impl<T> Driver<T> {
     /// Runs one stream to its end, which is `Ok` if either side asked for it.
     async fn exchange(
         &mut self,
+        id: u64,
         requests: mpsc::UnboundedSender<StreamRequest>,
         mut responses: Streaming<StreamResponse>,
     ) -> Result<(), Status> {
@@ -152,7 +157,7 @@ impl<T> Driver<T> {
                 while in_flight.len() < MAX_BATCHES_IN_FLIGHT
                     && let Some(batch) = self.ledger.take_due(now)
                 {
-                    let _ = sender.send(StreamRequest { cluster: None, batch: Some(batch) });
+                    let _ = sender.send(StreamRequest { batch: Some(batch), ..StreamRequest::default() });
                     in_flight.push_back(now);
                     last_sent = now;
                 }
@@ -200,6 +205,7 @@ impl<T> Driver<T> {
             if let Some(reply) = response.reply {
                 self.ledger.settle(reply)?;
                 in_flight.pop_front();
+                self.follows = id;
                 self.outage = None;
             }
             if response.drain && sending {

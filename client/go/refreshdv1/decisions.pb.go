@@ -572,7 +572,13 @@ type StreamRequest struct {
 	// Required in the first message, and ignored in later ones.
 	Cluster *Cluster `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// A message without a batch is a heartbeat, and gets no reply.
-	Batch         *Batch `protobuf:"bytes,2,opt,name=batch,proto3" json:"batch,omitempty"`
+	Batch *Batch `protobuf:"bytes,2,opt,name=batch,proto3" json:"batch,omitempty"`
+	// A random non-zero number that the caller picks for this stream. 0 means that none is given.
+	Id uint64 `protobuf:"fixed64,3,opt,name=id,proto3" json:"id,omitempty"`
+	// The id of the caller's last stream on which it received a reply to a batch, or 0 if there was
+	// none. If the store does not hold what that stream left, answers that rest on older records of
+	// owners become `incomplete`.
+	Follows       uint64 `protobuf:"fixed64,4,opt,name=follows,proto3" json:"follows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -619,6 +625,20 @@ func (x *StreamRequest) GetBatch() *Batch {
 		return x.Batch
 	}
 	return nil
+}
+
+func (x *StreamRequest) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *StreamRequest) GetFollows() uint64 {
+	if x != nil {
+		return x.Follows
+	}
+	return 0
 }
 
 type StreamResponse struct {
@@ -1453,10 +1473,12 @@ const file_refreshd_v1_decisions_proto_rawDesc = "" +
 	"\x1brefreshd/v1/decisions.proto\x12\vrefreshd.v1\"5\n" +
 	"\aCluster\x12\x16\n" +
 	"\x06server\x18\x01 \x01(\tR\x06server\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\"i\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\x93\x01\n" +
 	"\rStreamRequest\x12.\n" +
 	"\acluster\x18\x01 \x01(\v2\x14.refreshd.v1.ClusterR\acluster\x12(\n" +
-	"\x05batch\x18\x02 \x01(\v2\x12.refreshd.v1.BatchR\x05batch\"P\n" +
+	"\x05batch\x18\x02 \x01(\v2\x12.refreshd.v1.BatchR\x05batch\x12\x0e\n" +
+	"\x02id\x18\x03 \x01(\x06R\x02id\x12\x18\n" +
+	"\afollows\x18\x04 \x01(\x06R\afollows\"P\n" +
 	"\x0eStreamResponse\x12(\n" +
 	"\x05reply\x18\x01 \x01(\v2\x12.refreshd.v1.ReplyR\x05reply\x12\x14\n" +
 	"\x05drain\x18\x02 \x01(\bR\x05drain\"i\n" +

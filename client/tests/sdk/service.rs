@@ -120,7 +120,8 @@ impl Service {
 
     pub async fn accept(&mut self) -> Stream {
         let mut stream = soon(self.streams.recv()).await.unwrap();
-        assert_eq!(stream.message().await.unwrap().cluster, Some(cluster()));
+        stream.opening = stream.message().await.unwrap();
+        assert_eq!(stream.opening.cluster, Some(cluster()));
         stream
     }
 }
@@ -128,6 +129,7 @@ impl Service {
 /// The service's end of a stream. Dropping it ends the stream.
 pub struct Stream {
     pub metadata: MetadataMap,
+    pub opening: StreamRequest,
     requests: Streaming<StreamRequest>,
     responses: mpsc::UnboundedSender<Result<StreamResponse, Status>>,
 }
@@ -172,7 +174,8 @@ impl DecisionService for Handover {
     async fn stream(&self, request: Request<Streaming<StreamRequest>>) -> Result<Response<Self::StreamStream>, Status> {
         let (responses, receiver) = mpsc::unbounded_channel();
         let (metadata, _, requests) = request.into_parts();
-        self.0.send(Stream { metadata, requests, responses }).map_err(|_| Status::permission_denied("not yours"))?;
+        let stream = Stream { metadata, opening: StreamRequest::default(), requests, responses };
+        self.0.send(stream).map_err(|_| Status::permission_denied("not yours"))?;
         Ok(Response::new(receiver.into()))
     }
 

@@ -134,6 +134,30 @@ async fn a_drain_loses_no_reply_and_resends_nothing() {
 }
 
 #[tokio::test]
+async fn a_stream_follows_the_last_one_that_brought_a_reply() {
+    let (mut service, connection) = Service::start();
+    let (sender, mut answers) = connection.stream(cluster(), patient());
+    let (mut ids, mut follows) = (vec![0], 0);
+    send(&sender, &["a"]);
+    for replies in [false, true, false, true, false] {
+        let mut stream = service.accept().await;
+        assert_eq!(stream.opening.follows, follows);
+        assert!(!ids.contains(&stream.opening.id));
+        ids.push(stream.opening.id);
+        stream.batch().await;
+        if replies {
+            stream.reply([skip()]);
+            next(&mut answers).await;
+            follows = stream.opening.id;
+        }
+        stream.fail(Status::internal("crash"));
+        if replies {
+            send(&sender, &["a"]);
+        }
+    }
+}
+
+#[tokio::test]
 async fn an_idle_stream_carries_heartbeats() {
     let (mut service, connection) = Service::start();
     let _ends = connection.stream::<()>(cluster(), Options { heartbeat: Duration::from_millis(10), ..patient() });

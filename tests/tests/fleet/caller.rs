@@ -44,7 +44,13 @@ impl Caller {
     /// Returns once the replica has answered an empty batch.
     pub fn try_stream(&self) -> Result<Stream, Status> {
         let (requests, receiver) = mpsc::channel(1);
-        requests.try_send(StreamRequest { cluster: Some(self.cluster.clone()), batch: Some(batch([])) }).unwrap();
+        requests
+            .try_send(StreamRequest {
+                cluster: Some(self.cluster.clone()),
+                batch: Some(batch([])),
+                ..Default::default()
+            })
+            .unwrap();
         let responses = block_on(self.client.clone().stream(ReceiverStream::new(receiver)))?.into_inner();
         let mut stream = Stream { requests: Some(requests), responses };
         stream.reply().map(|_| stream)
@@ -62,7 +68,8 @@ pub struct Stream {
 
 impl Stream {
     pub fn send(&self, batch: Batch) {
-        block_on(self.requests.as_ref().unwrap().send(StreamRequest { cluster: None, batch: Some(batch) })).unwrap();
+        block_on(self.requests.as_ref().unwrap().send(StreamRequest { batch: Some(batch), ..Default::default() }))
+            .unwrap();
     }
 
     pub fn next(&mut self) -> Result<Option<StreamResponse>, Status> {

@@ -85,7 +85,7 @@ fn bytes_in_flight_are_limited_and_given_back() {
 fn a_caller_that_never_reads_is_held_back_and_starves_no_other() {
     let mut replica = Replica::start(["--grace=5s"]);
     let mut flood = Caller::new(&replica, "flood").stream();
-    let request = StreamRequest { cluster: None, batch: Some(batch(vec![blank(10); 5_000])) };
+    let request = StreamRequest { batch: Some(batch(vec![blank(10); 5_000])), ..Default::default() };
     let requests = flood.requests.clone().unwrap();
     let mut sent = 0;
     while block_on(requests.send_timeout(request.clone(), Duration::from_secs(2))).is_ok() {

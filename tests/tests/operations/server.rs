@@ -140,7 +140,8 @@ impl Stream {
 
     pub fn decide(&mut self, batch: v1::Batch) -> Result<v1::Reply, Status> {
         // If the stream has ended, reading tells why.
-        let _ = self.requests.send(v1::StreamRequest { cluster: cluster(URL), batch: Some(batch) });
+        let _ =
+            self.requests.send(v1::StreamRequest { cluster: cluster(URL), batch: Some(batch), ..Default::default() });
         self.next_reply()
     }
 

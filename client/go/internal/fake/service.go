@@ -20,7 +20,7 @@ const Patience = time.Minute
 // Call is one accepted stream, with its opening message read.
 type Call struct {
 	refreshdv1.DecisionService_StreamServer
-	Cluster *refreshdv1.Cluster
+	Opening *refreshdv1.StreamRequest
 	end     chan error
 }
 
@@ -60,7 +60,7 @@ func (s *Service) Stream(stream refreshdv1.DecisionService_StreamServer) error {
 	if err != nil {
 		return err
 	}
-	call := &Call{DecisionService_StreamServer: stream, Cluster: opening.Cluster, end: make(chan error, 1)}
+	call := &Call{DecisionService_StreamServer: stream, Opening: opening, end: make(chan error, 1)}
 	select {
 	case s.Calls <- call:
 	case <-stream.Context().Done():
