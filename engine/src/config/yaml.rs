@@ -75,7 +75,6 @@ fn parse(
     let fail = |line: usize, cause: &str| Unparsable { line: line_of(line), cause: explain(text, line, cause) };
     let too_deep = format!("it is nested deeper than {MAX_DEPTH} levels");
     let mut options = Options::default();
-    options.emit_comments = false;
     options.block_scalar_eof_without_line_feed = true;
     let (mut open, mut children) = (Vec::<Open>::new(), Vec::<Node>::new());
     let mut anchors = HashMap::<usize, Measured>::default();
@@ -87,31 +86,31 @@ fn parse(
         })?;
         let (here, line) = (span.start.line(), line_of(span.start.line()));
         let (done, anchor) = match event {
-            Event::SequenceStart(_, anchor, _) | Event::MappingStart(_, anchor, _) => {
+            Event::SequenceStart { anchor_id: anchor, .. } | Event::MappingStart { anchor_id: anchor, .. } => {
                 if open.len() == MAX_DEPTH {
                     return Err(fail(here, &too_deep));
                 }
                 if open.last().is_some_and(|parent| parent.is_map && (children.len() - parent.start) % 2 == 0) {
                     return Err(fail(here, "a list or map stands where a key should"));
                 }
-                let is_map = matches!(event, Event::MappingStart(..));
+                let is_map = matches!(event, Event::MappingStart { .. });
                 open.push(Open { line, anchor, is_map, start: children.len(), bytes: 1, depth: 0 });
                 continue;
             }
-            Event::SequenceEnd | Event::MappingEnd => {
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
                 let Some(Open { line, anchor, is_map, start, bytes, depth }) = open.pop() else { continue };
                 let own = children.drain(start..);
                 let content = if is_map { Content::Map(map(own)) } else { Content::List(own.collect()) };
                 (Measured { node: Node { line, content }, bytes, depth: depth + 1 }, anchor)
             }
-            Event::Scalar(value, style, anchor, tag) => {
+            Event::Scalar { value, style, anchor_id: anchor, tag, .. } => {
                 let (content, line) = match style {
-                    ScalarStyle::Plain if tag.is_none() => match &*value {
+                    ScalarStyle::Plain { .. } if tag.is_none() => match &*value {
                         "" | "~" | "null" | "Null" | "NULL" => (Content::Null, line),
                         value => (Content::Scalar(value.into(), Style::Plain), line),
                     },
                     // Its span starts at the first line that is not blank.
-                    ScalarStyle::Literal => (
+                    ScalarStyle::Literal { .. } => (
                         Content::Scalar(value.as_ref().into(), Style::Block),
                         line_of(here.saturating_sub(value.bytes().take_while(|byte| *byte == b'\n').count())),
                     ),
@@ -119,7 +118,7 @@ fn parse(
                 };
                 (Measured { node: Node { line, content }, bytes: value.len() + 2, depth: 0 }, anchor)
             }
-            Event::Alias(anchor) => {
+            Event::Alias { anchor_id: anchor, .. } => {
                 let target = anchors.get(&anchor).ok_or_else(|| fail(here, "an alias stands inside its own anchor"))?;
                 allowance = (allowance.checked_sub(target.bytes))
                     .ok_or_else(|| fail(here, &format!("its aliases make it over {ALIAS_GROWTH} times as long")))?;
