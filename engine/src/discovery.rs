@@ -10,11 +10,8 @@ pub fn defines_api(group: &str, kind: &str) -> bool {
     )
 }
 
-/// A digest of what the object serves and whether it is available; 0 unless it [`defines_api`].
-pub fn digest(object: &Object<'_>) -> u64 {
-    if !defines_api(object.group(), &object.kind) {
-        return 0;
-    }
+/// A digest of what the object serves and whether it is available. It is for kinds that [`defines_api`] accepts.
+pub(crate) fn digest(object: &Object<'_>) -> u64 {
     let [spec, status] = object.root().fields(["spec", "status"]);
     // All but how the server is trusted or how versions are converted, so that a field of the future counts.
     let served = spec

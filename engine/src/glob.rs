@@ -7,12 +7,12 @@ use serde::{Serialize, Serializer};
 use smol_str::SmolStr;
 
 /// The longest pattern, in bytes.
-pub const MAX_PATTERN_BYTES: usize = 1024;
+const MAX_PATTERN_BYTES: usize = 1024;
 
 /// Why a pattern is invalid.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum GlobError {
-    /// See [`MAX_PATTERN_BYTES`].
+    /// It is past the limit on its text, or on its compiled size.
     #[error("it is longer than {MAX_PATTERN_BYTES} bytes, or too intricate")]
     TooLong,
     /// A `[...]` that the dialect does not allow.
@@ -42,13 +42,18 @@ impl Glob {
         Self { pattern: text.into(), test: Test::Literal }
     }
 
+    /// `*`, which is the same in both dialects.
+    pub(crate) fn any() -> Self {
+        Self { pattern: "*".into(), test: Test::Any }
+    }
+
     /// The main dialect: `*` crosses every character, and there are `?`, `[a-z]`, `[!abc]`, `{a,b}` and `\`.
     pub fn new(pattern: &str) -> Result<Self, GlobError> {
         Self::compile(pattern, false)
     }
 
     /// The dialect of a project's resource lists: `*` and `?` stop at `/`, `^` negates a class, and braces are text.
-    pub fn shell(pattern: &str) -> Result<Self, GlobError> {
+    pub(crate) fn shell(pattern: &str) -> Result<Self, GlobError> {
         Self::compile(pattern, true)
     }
 
@@ -92,7 +97,7 @@ impl Glob {
     }
 
     /// Whether it matches only its own text.
-    pub fn is_literal(&self) -> bool {
+    pub(crate) fn is_literal(&self) -> bool {
         matches!(self.test, Test::Literal)
     }
 }

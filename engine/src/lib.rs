@@ -20,7 +20,7 @@ pub mod record;
 pub mod rule;
 pub mod selector;
 pub mod tracking;
-pub mod tree_data;
+mod tree_data;
 
 pub use self::{
     decide::must_be_shown,

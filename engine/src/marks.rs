@@ -47,28 +47,28 @@ impl Marks {
     }
 
     /// Takes the value out, with its key or its place in a list.
-    pub fn remove(&mut self, value: Value<'_>) {
+    pub(crate) fn remove(&mut self, value: Value<'_>) {
         self.set(value, REMOVED | REMOVED_BY_THIS_RULE);
         self.this_rule.push(value.id());
     }
 
     /// Lets the value's presence count, but not its content.
-    pub fn blank(&mut self, value: Value<'_>) {
+    pub(crate) fn blank(&mut self, value: Value<'_>) {
         self.set(value, BLANK);
     }
 
     /// Lets a list's items count, but not their order.
-    pub fn unorder(&mut self, list: Value<'_>) {
+    pub(crate) fn unorder(&mut self, list: Value<'_>) {
         self.set(list, UNORDERED);
     }
 
     /// Notes that an ignored field is, or would be, inside this object or list, which makes empty equal absent.
-    pub fn parent(&mut self, container: Value<'_>) {
+    pub(crate) fn parent(&mut self, container: Value<'_>) {
         self.set(container, PARENT);
     }
 
     /// Starts another rule. Each rule sees its own removals and no other's, so their order never matters.
-    pub fn next_rule(&mut self) {
+    pub(crate) fn next_rule(&mut self) {
         self.budget.next_rule();
         for id in self.this_rule.drain(..) {
             if let Some(flags) = self.flags.get_mut(id as usize) {
@@ -78,7 +78,7 @@ impl Marks {
     }
 
     /// Whether an earlier step of the current rule removed the value.
-    pub fn is_gone(&self, value: Value<'_>) -> bool {
+    pub(crate) fn is_gone(&self, value: Value<'_>) -> bool {
         self.has(value, REMOVED_BY_THIS_RULE)
     }
 
@@ -88,13 +88,13 @@ impl Marks {
         self.has(value, REMOVED)
     }
 
-    /// See [`Marks::blank`].
+    /// Whether the value's presence counts, but not its content.
     #[inline]
     pub fn is_blank(&self, value: Value<'_>) -> bool {
         self.has(value, BLANK)
     }
 
-    /// See [`Marks::unorder`].
+    /// Whether the list's items count, but not their order.
     #[inline]
     pub fn is_unordered(&self, value: Value<'_>) -> bool {
         self.has(value, UNORDERED)
@@ -102,7 +102,7 @@ impl Marks {
 
     /// See [`Marks::parent`].
     #[inline]
-    pub fn is_parent(&self, value: Value<'_>) -> bool {
+    pub(crate) fn is_parent(&self, value: Value<'_>) -> bool {
         self.has(value, PARENT)
     }
 }

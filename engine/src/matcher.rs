@@ -50,12 +50,12 @@ fn any(globs: &[Glob], text: &str) -> bool {
 
 impl Matcher {
     /// Whether its groups and kinds allow this one.
-    pub fn selects_kind(&self, group: &str, kind: &str) -> bool {
+    pub(crate) fn selects_kind(&self, group: &str, kind: &str) -> bool {
         any(&self.kinds, kind) && any(&self.api_groups, group)
     }
 
     /// Whether it names nothing but clusters, groups and kinds.
-    pub fn is_for_whole_kinds(&self) -> bool {
+    pub(crate) fn is_for_whole_kinds(&self) -> bool {
         [&self.namespaces, &self.names, &self.apps, &self.projects].iter().all(|globs| globs.is_empty())
             && self.roles.is_empty()
             && !self.reads_metadata()

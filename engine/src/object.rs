@@ -151,7 +151,7 @@ impl<'a> Object<'a> {
     }
 
     /// `metadata.deletionTimestamp`.
-    pub fn deletion_timestamp(&self) -> Value<'_> {
+    pub(crate) fn deletion_timestamp(&self) -> Value<'_> {
         self.root().at(self.parts[3])
     }
 }

@@ -51,7 +51,7 @@ impl<'a> TrackingId<'a> {
 
 impl Tracking {
     /// The app that the object's own metadata names, as `namespace/name`.
-    pub fn app_of(&self, object: &Object<'_>, control_namespace: &str) -> Option<SmolStr> {
+    pub(crate) fn app_of(&self, object: &Object<'_>, control_namespace: &str) -> Option<SmolStr> {
         match self {
             Self::Label { key } => qualify(&object.labels().get(key).as_str()?, control_namespace),
             Self::Annotation { installation_id } => {

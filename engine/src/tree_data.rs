@@ -14,7 +14,7 @@ use crate::{
 const MAX_SEARCHED: usize = 256;
 
 /// A digest of the status that the tree shows for this object; 0 for a kind of which it shows none.
-pub fn digest(object: &Object<'_>) -> u64 {
+pub(crate) fn digest(object: &Object<'_>) -> u64 {
     let status = || object.root().get("status");
     match (object.group(), &*object.kind) {
         ("", "Pod") => pod(Parts::of(object)),
@@ -115,7 +115,8 @@ impl<'a> Summary<'a> {
             status.fields(["name", "state", "ready", "started", "restartCount", "resources", "allocatedResources"]);
         let [running, waiting, terminated] = state.fields(["running", "waiting", "terminated"]);
         let name = name.text();
-        let spec = specs.children().take(MAX_SEARCHED).find(|spec| spec.get("name").is(&name)).unwrap_or(specs.get(""));
+        let spec =
+            specs.children().take(MAX_SEARCHED).find(|spec| spec.get("name").is(&name)).unwrap_or(specs.missing());
         let wanted = spec.get("resources").get("requests");
         for actual in [resources.get("requests"), allocated] {
             if actual.exists() && actual.raw() != wanted.raw() {

@@ -4,8 +4,7 @@ use smallvec::SmallVec;
 
 use super::{
     finding::{Report, Severity, likely, quoted, shown},
-    node::{Content, Node, Text},
-    yaml,
+    node::{Node, Text},
 };
 
 /// Ask for every key that the map may have, then call [`Fields::finish`].
@@ -69,11 +68,11 @@ impl<'n, 'r> Fields<'n, 'r> {
 
     /// Null counts as an empty list.
     pub(super) fn list(&mut self, name: &'static str) -> Option<&'n [Node]> {
-        self.typed(name, "a list", as_list)
+        self.typed(name, "a list", Node::as_list)
     }
 
     pub(super) fn texts(&mut self, name: &'static str) -> Option<Vec<Text>> {
-        self.typed(name, "a list of strings", |node| as_list(node)?.iter().map(Node::as_text).collect())
+        self.typed(name, "a list of strings", |node| node.as_list()?.iter().map(Node::as_text).collect())
     }
 
     pub(super) fn pairs(&mut self, name: &'static str) -> Option<Vec<(Text, Text)>> {
@@ -103,31 +102,7 @@ impl<'n, 'r> Fields<'n, 'r> {
     }
 }
 
-fn as_list(node: &Node) -> Option<&[Node]> {
-    matches!(node.content, Content::List(_) | Content::Null).then(|| node.items())
-}
-
 impl Report {
-    /// The first document in the string under `key`; null if it has none.
-    pub(super) fn document(&mut self, key: &str, string: &Node) -> Option<Node> {
-        let documents = yaml::embedded(string)
-            .map_err(|error| self.error(error.line, "syntax", format!("{} is not used: {}", shown(key), error.cause)))
-            .ok()?;
-        if let Some(second) = documents.get(1) {
-            self.error(second.line, "no-effect", format!("only the first document of {} is read", shown(key)));
-        }
-        Some(documents.into_iter().next().unwrap_or_default())
-    }
-
-    /// The items of the value of `key`, which must be a list or null.
-    pub(super) fn list<'n>(&mut self, key: &str, node: &'n Node) -> Option<&'n [Node]> {
-        let items = as_list(node);
-        if items.is_none() {
-            self.error(node.line, "wrong-type", format!("`{key}` is not used: it must be a list; is a `-` missing?"));
-        }
-        items
-    }
-
     /// Reports keys that look like one of `names`, in a map that may hold many others.
     pub(super) fn near_misses(&mut self, map: Option<&Node>, names: &[&str]) {
         for (key, _) in map.map_or(&[][..], Node::entries) {

@@ -2,9 +2,9 @@
 
 use super::{
     fields::Fields,
-    finding::{Report, Severity::Error, quoted, shown},
+    finding::{Report, Severity::Error},
     lint,
-    node::{Node, Text},
+    node::Node,
     rules::Conditions,
 };
 use crate::{
@@ -30,8 +30,7 @@ fn filter(fields: &mut Fields<'_, '_>, mut conditions: Conditions) -> Option<Mat
     let mut matcher = conditions.compile(fields.report)?;
     matcher.cluster_urls = std::mem::take(&mut matcher.clusters);
     for kind in &kinds {
-        let any = if kind.value == "*" { Glob::new("*").ok() } else { None };
-        matcher.kinds.push(any.unwrap_or_else(|| lint::literal("kinds", kind, fields.report)));
+        matcher.kinds.push(if kind.value == "*" { Glob::any() } else { lint::literal("kinds", kind, fields.report) });
     }
     Some(matcher)
 }
@@ -110,19 +109,4 @@ fn requirement(node: &Node, report: &mut Report) -> Option<Requirement> {
         }
     };
     fields.finish().then_some(Requirement { key: key.into(), operator })
-}
-
-impl Report {
-    /// A label selector in the form that `kubectl --selector` takes.
-    pub(super) fn selector(&mut self, text: &Text) -> Option<Selector> {
-        let selector = text.value.parse();
-        if let Err(error) = &selector {
-            let cause = format!("the selector {} is invalid, so its rule is not used: {error}", shown(&text.value));
-            let corrected = text.value.replace(": ", "=").replace(':', "=").replace("=*", "");
-            let corrected = corrected.trim_end_matches([',', ' ']);
-            self.error(text.line, "invalid-selector", cause).fix =
-                corrected.parse::<Selector>().is_ok().then(|| quoted(corrected));
-        }
-        selector.ok()
-    }
 }

@@ -2,14 +2,8 @@
 
 use schemars::JsonSchema;
 
-use super::{
-    fields::Fields,
-    finding::{Report, shown},
-    lint,
-    node::Text,
-};
+use super::{fields::Fields, finding::Report, lint, node::Text};
 use crate::{
-    glob::Glob,
     ignore::{Ignore, Jq, Pointer},
     matcher::Matcher,
 };
@@ -96,18 +90,4 @@ fn jq(text: &Text, matcher: &Matcher, report: &mut Report) -> Option<Jq> {
     let compiled = Jq::compile(&text.value);
     lint::jq(text, compiled.as_ref().err(), matcher, report);
     compiled.ok()
-}
-
-impl Report {
-    /// A pattern of the main dialect.
-    pub(super) fn glob(&mut self, text: &Text) -> Option<Glob> {
-        let invalid = |error| format!("{} is not a valid glob: {error}", shown(&text.value));
-        Glob::new(&text.value).map_err(|error| self.error(text.line, "invalid-glob", invalid(error))).ok()
-    }
-
-    /// `None` if any is invalid.
-    pub(super) fn globs(&mut self, texts: &[Text]) -> Option<Vec<Glob>> {
-        let globs: Vec<_> = texts.iter().filter_map(|text| self.glob(text)).collect();
-        (globs.len() == texts.len()).then_some(globs)
-    }
 }

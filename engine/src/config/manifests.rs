@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 use smol_str::{SmolStr, format_smolstr};
 
 use super::{
-    ARGOCD_CM, RULES_LABEL, SECRET_TYPE_LABEL, application, argocd_cm, cases,
+    ARGOCD_CM, SECRET_TYPE_LABEL, application, argocd_cm, cases,
     finding::{Finding, Report, shown},
     holds_rules, label,
     node::Node,
-    project, rules, secret, settings_of, yaml,
+    project, rules, secret, settings_of, unread, yaml,
 };
 use crate::{
     Policy, digest,
@@ -18,9 +18,6 @@ use crate::{
 };
 
 const KINDS: [&str; 5] = ["Application", "AppProject", "ConfigMap", "Secret", rules::KIND];
-
-/// What `helm template` prints before a chart from an OCI registry.
-const HELM_NOTES: [&str; 2] = ["Pulled", "Digest"];
 
 /// How to read manifests.
 #[derive(Clone, Debug, Default)]
@@ -142,7 +139,7 @@ impl Manifests {
             ("argoproj.io" | "", "Application") => Part::Application(application::read(document, report)),
             ("argoproj.io" | "", "AppProject") => Part::Project(project::read(document, report)),
             ("", "ConfigMap") if name == ARGOCD_CM || holds_rules(document) => Part::ConfigMap(document.clone()),
-            ("", "ConfigMap") => return passed_over(document, report),
+            ("", "ConfigMap") => return unread::config_map(document, report),
             ("", "Secret") if label(document, SECRET_TYPE_LABEL).and_then(Node::as_str) == Some("cluster") => {
                 let Some(secret) = secret::read(document, report) else { return };
                 Part::Secret(secret)
@@ -153,7 +150,7 @@ impl Manifests {
             ("", "") if document.items().first().is_some_and(|item| item.field("kind").is_some()) => {
                 return document.items().iter().for_each(|item| self.add_document(item, "", named));
             }
-            (_, "") => return no_manifest(document, named, report),
+            (_, "") => return unread::without_kind(document, named, report),
             _ if name == ARGOCD_CM && kind != "Secret" && document.field("data").is_some() => {
                 report.fatal(
                     document.line,
@@ -270,49 +267,4 @@ impl Manifests {
         }
         distinct.into_values()
     }
-}
-
-/// Reports a ConfigMap that is not read, if it looks as though it was meant to be.
-fn passed_over(config_map: &Node, report: &mut Report) {
-    for (key, value) in config_map.field("data").map_or(&[][..], Node::entries) {
-        if ["resource.exclusions", "resource.inclusions", "resource.customizations"]
-            .iter()
-            .any(|ours| key.value.starts_with(ours))
-        {
-            let cause = format!(
-                "{} has no effect in the ConfigMap {}, only in argocd-cm (`configs.cm` in Helm values)",
-                shown(&key.value),
-                shown(config_map.str_at(&["metadata", "name"]))
-            );
-            report.error(key.line, "misplaced", cause);
-        } else if value.as_str().is_some_and(|text| text.contains(rules::API_VERSION) && text.contains(rules::KIND)) {
-            let cause = "these rules are not used, since their ConfigMap lacks the label";
-            report.warn(key.line, "misplaced", cause).fix(format!("labels: {{{RULES_LABEL}: \"true\"}}"));
-        }
-    }
-}
-
-/// Says what a document without a `kind` is.
-fn no_manifest(document: &Node, named: bool, report: &mut Report) {
-    let has = |key: &str| document.field(key).is_some();
-    let is_values = |node: &Node| {
-        [&["configs", "cm"], &["configs", "params"], &["server", "config"]].iter().any(|path| node.at(*path).is_some())
-    };
-    let holds_settings = is_values(document) || document.entries().iter().any(|(_, chart)| is_values(chart));
-    let cause = if holds_settings
-        || (named && ["global", "configs", "controller", "image", "replicaCount"].into_iter().any(has))
-    {
-        "this is a Helm values file, not a manifest: give the output of `helm template -f` with it"
-    } else if document.at(&["rules"]).and_then(|rules| rules.items().first()?.field("match")).is_some() {
-        return drop(rules::read(document, report));
-    } else if document.entries().iter().any(|(key, _)| key.value.starts_with("resource.")) {
-        "these are keys of argocd-cm: give the whole ConfigMap, with them under `data`"
-    } else if document.is_map() && document.entries().iter().all(|(key, _)| HELM_NOTES.contains(&key.value.as_str())) {
-        return;
-    } else if named || has("metadata") {
-        "this is not a Kubernetes manifest: it has no `kind`"
-    } else {
-        return;
-    };
-    report.fatal(document.line, "not-a-manifest", cause);
 }

@@ -20,6 +20,8 @@ mod rules;
 mod secret;
 #[cfg(test)]
 mod tests;
+mod unread;
+mod values;
 mod yaml;
 
 use foldhash::HashMap;

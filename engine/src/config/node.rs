@@ -59,6 +59,11 @@ impl Node {
         if let Content::List(items) = &self.content { items } else { &[] }
     }
 
+    /// The items of a list. Null has none.
+    pub(super) fn as_list(&self) -> Option<&[Node]> {
+        matches!(self.content, Content::List(_) | Content::Null).then(|| self.items())
+    }
+
     /// A field, whose name Argo CD matches in any case. Of duplicates the last wins.
     pub(super) fn field(&self, name: &str) -> Option<&Node> {
         self.entries().iter().rfind(|(key, _)| key.value.eq_ignore_ascii_case(name)).map(|(_, value)| value)

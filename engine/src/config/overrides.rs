@@ -143,11 +143,4 @@ impl Report {
     pub(super) fn script(&mut self, line: u32, cause: &str) {
         self.error(line, "lua", format!("the health script is not used, and the stand-in takes its place: {cause}"));
     }
-
-    pub(super) fn boolean(&mut self, key: &str, node: &Node) -> Option<bool> {
-        if node.as_bool().is_none() {
-            self.error(node.line, "wrong-type", format!("{} must be \"true\" or \"false\"", shown(key)));
-        }
-        node.as_bool()
-    }
 }

@@ -2,7 +2,7 @@
 
 use super::{
     fields::Fields,
-    finding::{Report, Severity::Error, shown},
+    finding::{Report, Severity::Error},
     lint,
     node::Node,
 };
@@ -37,8 +37,7 @@ pub(super) fn read(object: &Node, report: &mut Report) -> Project {
 
 fn list(parent: &Node, key: &str, report: &mut Report) -> Option<Vec<ResourcePattern>> {
     let allows = [NAMESPACE_WHITELIST, CLUSTER_WHITELIST].contains(&key);
-    let any = Glob::new("*").ok().filter(|_| allows);
-    let if_broken = any.map(|any| ResourcePattern { group: any.clone(), kind: any, name: None });
+    let if_broken = allows.then(ResourcePattern::any);
     Some(match report.list(key, parent.at(&[key])?) {
         Some(entries) => entries.iter().filter_map(|entry| pattern(key, entry, report).or(if_broken.clone())).collect(),
         None => if_broken.into_iter().collect(),
@@ -63,10 +62,7 @@ fn pattern(list: &str, entry: &Node, report: &mut Report) -> Option<ResourcePatt
         name.value = if list == NAMESPACE_WHITELIST { "".into() } else { name.value };
     }
     lint::group_and_kind(&group.value, &kind, report);
-    let compile = if list == IGNORE { Glob::new } else { Glob::shell };
-    let [group, kind, name_glob] = [&group, &kind, &name].map(|text| {
-        let invalid = |error| format!("{} is not a valid pattern: {error}", shown(&text.value));
-        compile(&text.value).map_err(|error| report.error(text.line, "invalid-glob", invalid(error))).ok()
-    });
+    let dialect = if list == IGNORE { Glob::new } else { Glob::shell };
+    let [group, kind, name_glob] = [&group, &kind, &name].map(|text| report.glob_in(dialect, text));
     Some(ResourcePattern { group: group?, kind: kind?, name: Some(name_glob?).filter(|_| !name.value.is_empty()) })
 }

@@ -101,13 +101,29 @@ impl Diff {
 /// The old and the new version of one place. Either may be missing.
 type Pair<'a> = [Value<'a>; 2];
 
+/// A [`Step`] that has not copied its key.
+#[derive(Clone, Copy)]
+enum Entered<'a> {
+    Member(Value<'a>),
+    /// By its position in the new list.
+    Item(u32),
+}
+
+impl Entered<'_> {
+    fn step(&self) -> Step {
+        match *self {
+            Self::Member(member) => Step::key(&member.key()),
+            Self::Item(index) => Step::Item(index),
+        }
+    }
+}
+
 struct Walk<'a> {
     roots: Pair<'a>,
     marks: [Marks; 2],
     /// Each with its own marks, made when first needed.
     rules: Vec<(&'a Rule, Option<[Marks; 2]>)>,
-    /// A key is that of the value; an index is a position in the new list.
-    path: Vec<Result<Value<'a>, u32>>,
+    path: Vec<Entered<'a>>,
     diff: Diff,
 }
 
@@ -175,11 +191,11 @@ impl<'a> Walk<'a> {
     }
 
     fn is_bookkeeping(&self) -> bool {
-        matches!(self.path[..], [Ok(parent), Ok(field)]
+        matches!(self.path[..], [Entered::Member(parent), Entered::Member(field)]
             if parent.key() == "metadata" && matches!(&*field.key(), "resourceVersion" | "generation" | "managedFields"))
     }
 
-    fn enter(&mut self, step: Result<Value<'a>, u32>, pair: Pair<'a>, hidden: Option<Pair<'a>>) {
+    fn enter(&mut self, step: Entered<'a>, pair: Pair<'a>, hidden: Option<Pair<'a>>) {
         self.path.push(step);
         self.compare(pair, hidden);
         self.path.pop();
@@ -189,16 +205,16 @@ impl<'a> Walk<'a> {
         let (mut olds, mut news) = (old.children().peekable(), new.children().peekable());
         // The API server keeps the order of keys, so most maps need no index.
         while let Some((&before, &after)) = olds.peek().zip(news.peek()).filter(|(a, b)| a.key() == b.key()) {
-            self.enter(Ok(after), [before, after], hidden);
+            self.enter(Entered::Member(after), [before, after], hidden);
             olds.next();
             news.next();
         }
         let mut unpaired: HashMap<_, _> = olds.clone().map(|before| (before.key(), before)).collect();
         for after in news {
-            self.enter(Ok(after), [unpaired.remove(&after.key()).unwrap_or(old.missing()), after], hidden);
+            self.enter(Entered::Member(after), [unpaired.remove(&after.key()).unwrap_or(old.missing()), after], hidden);
         }
         for before in olds.filter(|before| unpaired.contains_key(&before.key())) {
-            self.enter(Ok(before), [before, new.missing()], hidden);
+            self.enter(Entered::Member(before), [before, new.missing()], hidden);
         }
     }
 
@@ -224,7 +240,9 @@ impl<'a> Walk<'a> {
         {
             self.note(lists, How::Items, hidden);
         } else {
-            old.iter().zip(&new).for_each(|(before, after)| self.enter(Err(after.1), [before.0, after.0], hidden));
+            old.iter()
+                .zip(&new)
+                .for_each(|(before, after)| self.enter(Entered::Item(after.1), [before.0, after.0], hidden));
         }
     }
 
@@ -237,9 +255,8 @@ impl<'a> Walk<'a> {
             *more = true;
             return;
         }
-        let field =
-            Field(self.path.iter().map(|step| step.map_or_else(Step::Item, |value| Step::key(&value.key()))).collect());
-        let delicate = self.path.iter().flatten().any(|value| names_an_image(*value))
+        let field = Field(self.path.iter().map(Entered::step).collect());
+        let delicate = self.path.iter().any(|step| matches!(step, Entered::Member(member) if names_an_image(*member)))
             || (matches!(how, How::Items | How::Whole)
                 && (pair.iter().any(|side| holds_an_image(*side)) || writer::is_shared(self.roots[1], &field)));
         let change = FieldChange { field, how, delicate };

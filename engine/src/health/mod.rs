@@ -9,7 +9,8 @@ mod stand_in;
 use std::sync::Arc;
 
 pub(crate) use built_in::Parts;
-pub use lua::{Limit, MAX_SCRIPT_BYTES, ScriptError};
+use lua::Limit;
+pub use lua::ScriptError;
 pub use scripts::Scripts;
 
 use crate::{json::Value, marks::Marks, object::Object};
@@ -88,8 +89,7 @@ impl Check {
 /// The first of a status's conditions that has this type; a missing value if there is none.
 pub(crate) fn condition<'a>(status: Value<'a>, name: &str) -> Value<'a> {
     let conditions = status.get("conditions");
-    // A list has no members, so this lookup gives the missing value.
-    conditions.children().find(|condition| condition.get("type").is(name)).unwrap_or_else(|| conditions.get(""))
+    conditions.children().find(|condition| condition.get("type").is(name)).unwrap_or(status.missing())
 }
 
 /// Whether the first of a status's conditions that has this type is `True`.

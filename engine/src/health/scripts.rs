@@ -39,7 +39,7 @@ impl Scripts {
 
     /// Adds `<group_dir>/<kind_dir>/health.lua`, where `_` stands for `*`. `group_dir` is empty for a core kind.
     /// After an error the kinds that it covers get the stand-in.
-    pub fn add_bundled(&mut self, group_dir: &str, kind_dir: &str, source: &str) -> Result<(), ScriptError> {
+    pub(crate) fn add_bundled(&mut self, group_dir: &str, kind_dir: &str, source: &str) -> Result<(), ScriptError> {
         let key = lookup_key(group_dir, kind_dir);
         let (glob, script) = (Glob::shell(&key.replace('_', "*")).ok(), Script::compile(source, true));
         insert(&mut self.bundled, key, glob, script)
@@ -51,7 +51,7 @@ impl Scripts {
     }
 
     /// Changes with any script, its key or its libraries, but not with the order in which they were added.
-    pub fn digest(&self) -> u64 {
+    pub(crate) fn digest(&self) -> u64 {
         let of = |entries: &BTreeMap<String, Entry>| {
             let add = |digest: Digest, (key, entry): (&String, &Entry)| digest.text(key).number(entry.check.digest());
             entries.iter().fold(Digest::default(), add).finish()
@@ -60,7 +60,7 @@ impl Scripts {
     }
 
     /// The key of each script whose latest evaluation passed a limit, with that limit. Its kinds get the stand-in.
-    pub fn over_budget(&self) -> impl Iterator<Item = (&str, Limit)> {
+    pub(crate) fn over_budget(&self) -> impl Iterator<Item = (&str, Limit)> {
         self.overrides.iter().chain(&self.bundled).filter_map(|(key, entry)| Some((&**key, entry.check.overrun()?)))
     }
 

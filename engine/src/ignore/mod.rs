@@ -88,7 +88,7 @@ fn remove_keys(map: Value<'_>, globs: &[Glob], marks: &mut Marks) {
 
 impl Ignore {
     /// Applies only the rule's `listOrder`, which is all that may narrow the stand-in for health.
-    pub fn mark_list_order(&self, object: Value<'_>, marks: &mut Marks) {
+    pub(crate) fn mark_list_order(&self, object: Value<'_>, marks: &mut Marks) {
         for pointer in &self.list_order {
             if let Some(list) = pointer.find(object, marks, |_, _| {}) {
                 marks.unorder(list);

@@ -106,7 +106,7 @@ impl Policy {
     }
 
     /// The app's own rules that are in force.
-    pub fn rules_of<'a>(&self, app: &'a Application) -> impl Iterator<Item = &'a Rule> + use<'a> {
+    pub(crate) fn rules_of<'a>(&self, app: &'a Application) -> impl Iterator<Item = &'a Rule> + use<'a> {
         let differences = if self.settings().app_ignore_differences { &app.ignore_differences[..] } else { &[] };
         differences.iter().chain(app.ignore_updates.iter())
     }

@@ -37,6 +37,12 @@ pub struct ResourcePattern {
     pub name: Option<Glob>,
 }
 
+impl ResourcePattern {
+    pub(crate) fn any() -> Self {
+        Self { group: Glob::any(), kind: Glob::any(), name: None }
+    }
+}
+
 fn lists(patterns: &[ResourcePattern], object: &Object<'_>) -> bool {
     patterns.iter().any(|pattern| {
         pattern.kind.matches(&object.kind)

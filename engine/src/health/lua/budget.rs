@@ -11,7 +11,7 @@ pub(super) const STEPS_PER_CHECK: usize = 100;
 
 /// A limit on one evaluation of a script.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Limit {
+pub(crate) enum Limit {
     /// A step is a Lua instruction, a value of the object that is converted, or a character that a pattern tries.
     #[error("it took over {MAX_STEPS} steps")]
     Steps,

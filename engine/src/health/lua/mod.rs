@@ -13,7 +13,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use budget::Limit;
+pub(super) use budget::Limit;
 use convert::Vocabulary;
 use machine::{Machine, Outcome};
 use tokens::Token;
@@ -22,7 +22,7 @@ use super::UNKNOWN;
 use crate::{digest::Digest, object::Object};
 
 /// The longest script, in bytes. Lua's compiler takes quadratic time on some texts, and cannot be interrupted.
-pub const MAX_SCRIPT_BYTES: usize = 128 << 10;
+const MAX_SCRIPT_BYTES: usize = 128 << 10;
 
 /// How long a script that passed its budget is left alone.
 const REST: Duration = Duration::from_secs(60);

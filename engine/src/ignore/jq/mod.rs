@@ -96,7 +96,7 @@ impl Jq {
     }
 
     /// The failure that it is bound to meet wherever its conditions hold, if its form alone shows one.
-    pub fn evident_failure(&self) -> Option<JqFailure> {
+    pub(crate) fn evident_failure(&self) -> Option<JqFailure> {
         let program = &self.0.program;
         let whole = || program.yields_input().then_some(JqFailure::WholeObject);
         program.ends_in_value().then_some(JqFailure::NotAPath).or_else(whole)
