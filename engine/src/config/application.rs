@@ -48,18 +48,7 @@ struct Brought<'a> {
 /// The app's name starts with the slash if its manifest has no namespace.
 pub(super) fn read(object: &Node, report: &mut Report) -> Application {
     let [namespace, name, uid] = ["namespace", "name", "uid"].map(|key| object.str_at(&["metadata", key]));
-    let (earlier_findings, mut brought) = (report.findings.len(), Brought { app: name, ..Brought::default() });
-    report.near_misses(object.field("spec"), &[DIFFERENCES]);
-    report.near_misses(object.at(&["metadata", "annotations"]), &[UPDATES]);
-    misplaced(object, report);
-    let differences = object.at(&["spec", DIFFERENCES]);
-    let ignore_differences = differences.map(|list| brought.read(DIFFERENCES, list, report)).unwrap_or_default();
-    let updates = annotation(object, UPDATES).and_then(|string| report.document(UPDATES, string));
-    let ignore_updates = updates.map(|list| brought.read(UPDATES, &list, report)).unwrap_or_default();
-    report.findings[earlier_findings..]
-        .sort_by_key(|finding| (finding.code != "limit", std::cmp::Reverse(finding.severity)));
-    report.findings.truncate(earlier_findings + MAX_FINDINGS);
-
+    let [ignore_differences, ignore_updates] = rules(object, |_| true, report);
     let destination = |key| object.str_at(&["spec", "destination", key]);
     let resources = object.at(&["status", "resources"]).map_or(&[][..], Node::items).iter().map(|resource| {
         let [group, kind, namespace, name] = ["group", "kind", "namespace", "name"].map(|key| resource.str_at(&[key]));
@@ -79,6 +68,33 @@ pub(super) fn read(object: &Node, report: &mut Report) -> Application {
         ignore_differences,
         ignore_updates,
     }
+}
+
+/// Reports what is wrong with the rules in an ApplicationSet's template. They count only once it has made Applications.
+pub(super) fn check_set(set: &Node, report: &mut Report) {
+    if let Some(template) = set.at(&["spec", "template"]) {
+        rules(template, |node| !lint::flow(node).contains("{{"), report);
+    }
+}
+
+/// The rules of the spec, and of the annotation. An entry or annotation that is not `wanted` is passed over.
+fn rules(object: &Node, wanted: fn(&Node) -> bool, report: &mut Report) -> [Arc<[Rule]>; 2] {
+    let earlier_findings = report.findings.len();
+    report.near_misses(object.field("spec"), &[DIFFERENCES]);
+    report.near_misses(object.at(&["metadata", "annotations"]), &[UPDATES]);
+    misplaced(object, report);
+    let differences = object.at(&["spec", DIFFERENCES]).cloned();
+    let updates = annotation(object, UPDATES).filter(|string| wanted(string));
+    let updates = updates.and_then(|string| report.document(UPDATES, string));
+    let mut brought = Brought { app: object.str_at(&["metadata", "name"]), ..Brought::default() };
+    let rules = [(DIFFERENCES, differences), (UPDATES, updates)].map(|(name, list)| {
+        let entries = list.as_ref().and_then(|list| report.list(name, list)).unwrap_or_default().iter();
+        entries.filter(|entry| wanted(entry)).filter_map(|entry| brought.rule(name, entry, report)).collect()
+    });
+    report.findings[earlier_findings..]
+        .sort_by_key(|finding| (finding.code != "limit", std::cmp::Reverse(finding.severity)));
+    report.findings.truncate(earlier_findings + MAX_FINDINGS);
+    rules
 }
 
 /// Reports rules where Kubernetes drops them.
@@ -101,11 +117,6 @@ impl Brought<'_> {
             || self.entries > MAX_ENTRIES
             || self.expressions > MAX_EXPRESSIONS
             || self.intricate_glob_bytes > MAX_INTRICATE_GLOB_BYTES
-    }
-
-    fn read(&mut self, name: &'static str, list: &Node, report: &mut Report) -> Arc<[Rule]> {
-        let entries = report.list(name, list).unwrap_or_default();
-        entries.iter().filter_map(|entry| self.rule(name, entry, report)).collect()
     }
 
     fn rule(&mut self, rule_name: &'static str, entry: &Node, report: &mut Report) -> Option<Rule> {

@@ -75,11 +75,12 @@ pub(super) fn selector(entry: &Node, report: &mut Report) -> Option<Rule> {
     Some(Rule::new(SELECTORS.into(), report.origin(entry.line), matcher, Some(except), Action::Exclude))
 }
 
+/// As in Argo CD, unknown keys are passed over at every level: to drop the entry would forbid what its project permits.
 pub(super) fn global_project(entry: &Node, report: &mut Report) -> Option<GlobalProject> {
     let mut fields = Fields::new(entry, report, Error);
     let project = fields.text("projectName").unwrap_or_default().value;
     let selector = structured_selector(&fields.node("labelSelector").cloned().unwrap_or_default(), fields.report);
-    fields.finish().then_some(GlobalProject { project, selector: selector? })
+    fields.finish_tolerating(|_| true).then_some(GlobalProject { project, selector: selector? })
 }
 
 fn structured_selector(node: &Node, report: &mut Report) -> Option<Selector> {
@@ -90,7 +91,7 @@ fn structured_selector(node: &Node, report: &mut Report) -> Option<Selector> {
     let expressions = fields.list("matchExpressions").unwrap_or_default();
     let requirements = labels.chain(expressions.iter().map(|node| requirement(node, fields.report)));
     let selector = requirements.collect::<Option<_>>().map(Selector);
-    fields.finish().then_some(selector)?
+    fields.finish_tolerating(|_| true).then_some(selector)?
 }
 
 fn requirement(node: &Node, report: &mut Report) -> Option<Requirement> {
@@ -108,5 +109,5 @@ fn requirement(node: &Node, report: &mut Report) -> Option<Requirement> {
             return None;
         }
     };
-    fields.finish().then_some(Requirement { key: key.into(), operator })
+    fields.finish_tolerating(|_| true).then_some(Requirement { key: key.into(), operator })
 }

@@ -129,6 +129,15 @@ impl Manifests {
 
     /// The items of a `ConfigMapList` have no kind of their own, but the `implied` one.
     fn add_document(&mut self, document: &Node, implied: &str, named: bool) {
+        // Only the last would be read, and without its argocd-cm the stock rules would apply in silence.
+        if let Some((again, _)) = document.entries().iter().filter(|(key, _)| key.value == "kind").nth(1) {
+            self.report.fatal(
+                again.line,
+                "duplicate-key",
+                "`kind` is given twice in one document; is a `---` missing?",
+            );
+            return;
+        }
         let kind = Some(document.str_at(&["kind"])).filter(|kind| !kind.is_empty()).unwrap_or(implied);
         // Kubernetes would refuse `configmap`, but to pass it over would bring the stock rules in silence.
         let kind = KINDS.into_iter().find(|known| known.eq_ignore_ascii_case(kind)).unwrap_or(kind);
@@ -137,6 +146,7 @@ impl Manifests {
         let report = &mut self.report;
         let part = match (group, kind) {
             ("argoproj.io" | "", "Application") => Part::Application(application::read(document, report)),
+            ("argoproj.io", "ApplicationSet") if report.thorough => return application::check_set(document, report),
             ("argoproj.io" | "", "AppProject") => Part::Project(project::read(document, report)),
             ("", "ConfigMap") if name == ARGOCD_CM || holds_rules(document) => Part::ConfigMap(document.clone()),
             ("", "ConfigMap") => return unread::config_map(document, report),

@@ -7,7 +7,7 @@ use smol_str::{SmolStr, format_smolstr};
 use super::{
     fields::Fields,
     finding::{Report, Severity::Error, likely, shown},
-    ignored::{ARGO_KEYS, Ignored},
+    ignored::Ignored,
     lint,
     node::{Node, Text},
 };
@@ -57,8 +57,12 @@ impl Overrides {
                     fields.node(field).map(|value| Written { name, value: value.clone() })
                 });
             let open_libs = fields.flag("health.lua.useOpenLibs").unwrap_or_default();
-            fields.finish();
-            self.0.insert(target.value.clone(), Override { health, open_libs, updates, differences });
+            let (updates, differences) =
+                if fields.finish_tolerating(|key| !narrows(key)) { (updates, differences) } else { (None, None) };
+            if self.0.insert(target.value.clone(), Override { health, open_libs, updates, differences }).is_some() {
+                let cause = format!("{} is given twice in the block, so the first is lost", shown(&target.value));
+                report.error(target.line, "duplicate-key", cause);
+            }
         }
         true
     }
@@ -109,14 +113,17 @@ impl Overrides {
     }
 }
 
+/// Whoever writes a key such as `name` in a customization means a narrower rule than Argo CD makes of it.
+fn narrows(key: &str) -> bool {
+    ["name", "kind", "group", "label", "selector"].iter().any(|word| key.to_ascii_lowercase().contains(word))
+}
+
 impl Written {
     fn rule(&self, target: &str, report: &mut Report) -> Option<Rule> {
         let document = report.document(&self.name.value, &self.value)?;
         let mut fields = Fields::new(&document, report, Error);
         let mut ignored = Ignored::read_argo(&mut fields);
-        // Whoever writes `name` here means a narrower rule than Argo CD makes of it.
-        let narrows = |key: &str| ["name", "kind", "group", "label", "selector"].iter().any(|word| key.contains(word));
-        if !fields.finish_tolerating(|key| ARGO_KEYS.contains(&key) || !narrows(key)) {
+        if !fields.finish_tolerating(|key| !narrows(key)) {
             return None;
         }
         let (group, kind) = target.split_once('/').unwrap_or(("", target));

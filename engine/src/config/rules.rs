@@ -233,6 +233,9 @@ impl Conditions {
     /// `None` if any part is broken, since to leave a condition out is to match more.
     pub(super) fn compile(&self, report: &mut Report) -> Option<Matcher> {
         lint::kinds(&self.api_groups, &self.kinds, report);
+        let identifiers = [&self.api_groups, &self.kinds, &self.namespaces, &self.apps, &self.projects];
+        identifiers.into_iter().flatten().for_each(|text| lint::identifier(text, report));
+        self.names.iter().chain(&self.clusters).for_each(|text| lint::free_text(text, report));
         let [clusters, api_groups, kinds, namespaces, names, apps, projects] =
             [&self.clusters, &self.api_groups, &self.kinds, &self.namespaces, &self.names, &self.apps, &self.projects]
                 .map(|texts| report.globs(texts));

@@ -213,9 +213,14 @@ impl Policy {
         let label = |key: &str| project.labels.get(key).map(Into::into);
         let globals = self.settings().global_projects.iter();
         let inherited = globals.filter(|global| global.project != project.name && global.selector.matches(label));
-        // Argo CD stops at a global project that is missing.
-        for global in inherited.map_while(|global| self.projects.get(&global.project)) {
-            Arc::make_mut(&mut effective).inherit(global);
+        for global in inherited {
+            let heir = Arc::make_mut(&mut effective);
+            // Argo CD stops at one that is missing. But it may only be missing here, and permit any kind there.
+            let Some(global) = self.projects.get(&global.project) else {
+                (heir.namespace_whitelist, heir.cluster_whitelist) = (None, vec![ResourcePattern::any()]);
+                break;
+            };
+            heir.inherit(global);
         }
         self.effective_projects.insert(project.name.clone(), effective);
     }

@@ -115,10 +115,14 @@ fn repaired(text: &str) -> String {
     BARE_KEY.replace(&text, "$1.\"$2\"").replace("~1", "/")
 }
 
-/// Runs the expression as if its conditions on the whole object held.
+/// Runs the expression as if its conditions on the whole object, or on all of `spec` or `data`, held.
 fn probe(source: &Source<'_>, text: &Text, matcher: &Matcher, report: &mut Report) {
-    let start = source.stages().into_iter().find(|stage| !source.only_selects(stage)).map_or(0, |stage| stage.start);
-    let (Ok(jq), Ok(document)) = (Jq::compile(&source.text[start..]), Document::parse(PROBE.as_bytes())) else {
+    let moving: Vec<_> = source.stages().into_iter().filter(|stage| !source.only_selects(stage)).collect();
+    let unconditional = match &moving[..] {
+        [only] if matches!(&source.text[only.clone()], ".spec" | ".data") => &source.text[only.clone()],
+        _ => &source.text[moving.first().map_or(0, |stage| stage.start)..],
+    };
+    let (Ok(jq), Ok(document)) = (Jq::compile(unconditional), Document::parse(PROBE.as_bytes())) else {
         return;
     };
     let (object, mut marks) = (document.root(), Marks::new(document.root()));

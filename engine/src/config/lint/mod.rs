@@ -32,6 +32,25 @@ pub(super) fn literal(key: &str, text: &Text, report: &mut Report) -> Glob {
     Glob::literal(&text.value)
 }
 
+/// Checks a glob on groups, kinds, namespaces, apps or projects, none of which holds a space or a comma.
+pub(super) fn identifier(text: &Text, report: &mut Report) {
+    if text.value.contains(' ') || (text.value.contains(',') && !text.value.contains('{')) {
+        let cause =
+            format!("{} matches nothing: give each name an entry of its own, with no space", shown(&text.value));
+        report.error(text.line, "invalid-value", cause);
+    } else {
+        free_text(text, report);
+    }
+}
+
+/// Checks a glob for what YAML takes as part of a name, though it looks like white space or quotes.
+pub(super) fn free_text(text: &Text, report: &mut Report) {
+    if text.value.contains(['\u{a0}', '“', '”', '‘', '’']) {
+        let cause = format!("{} has a no-break space or curly quotes, as copied from a web page", shown(&text.value));
+        report.error(text.line, "invalid-value", cause);
+    }
+}
+
 /// A field manager's name, which is compared exactly.
 pub(super) fn manager(text: &Text, report: &mut Report) -> String {
     if text.value.contains('*') {

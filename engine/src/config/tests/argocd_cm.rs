@@ -136,3 +136,19 @@ fn tracking_and_global_projects_are_read() {
             && !global.selector.matches(|key| (key == "x").then(|| "y".into()))
     );
 }
+
+#[test]
+fn a_customization_that_was_meant_for_some_objects_is_not_used_for_all() {
+    let block = json!({"Secret": {"name": "a", "ignoreDifferences": POINTER}}).to_string();
+    let split = format!("{POINTER}\nName: a");
+    for entry in [("resource.customizations", &*block), ("resource.customizations.ignoreDifferences.Secret", &split)] {
+        assert_eq!(rules_for(&load(&argocd_cm(&[entry])).policy, "", "Secret"), [STATUS], "{entry:?}");
+    }
+}
+
+#[test]
+fn a_target_that_stands_twice_in_the_block_is_reported() {
+    let block = "Pod: {health.lua: 'return {}'}\nPod: {actions: ''}";
+    let finding = finding(&argocd_cm(&[("resource.customizations", block)]));
+    assert_eq!((finding.code, finding.origin.line), ("duplicate-key", 7));
+}

@@ -87,6 +87,7 @@ fn wrong_jq_is_corrected() {
             ".spec.containers[].env[]? | select(.a == [])",
         ),
         (r#"select(.kind == "A") | .spec"#, "hides-everything", ".spec.FIELD"),
+        (".spec | select(.replicas > 1)", "hides-everything", ".spec.FIELD"),
         (".data[]?", "hides-everything", ".data.FIELD"),
     ] {
         corrects("jqPathExpressions", expression, code, fixed);
@@ -132,6 +133,8 @@ fn sound_rules_raise_no_alarm() {
         r#".metadata.annotations | .[keys[] | select(startswith("a/"))]"#,
         r#".metadata.annotations | keys[] as $key | select($key == "a") | .[$key]"#,
         r#"select(.kind == "A").spec.a"#,
+        ".spec | select(.paused) | .replicas",
+        r#".data[]? | select(. == "a")"#,
         r#"if .kind == "A" then .spec.a else empty end"#,
         r#".spec.items[]? | select(.a == 1 and (.b | length) > 0)"#,
         r#".. | select(type == "string" and startswith("20"))"#,

@@ -121,3 +121,41 @@ fn no_finding_shows_a_secrets_value() {
         assert!(!finding.contains("hunter") && !finding.contains('@'), "{finding}");
     }
 }
+
+/// Whether the project `default` permits a Namespace, which only the global project `base` lists.
+fn inherits_a_whitelist(global_projects: &str, base_is_loaded: bool) -> bool {
+    let base = project("{clusterResourceWhitelist: [{kind: Namespace}]}").replace("default", "base");
+    let documents = [argocd_cm(&[("globalProjects", global_projects)]), project("{}"), base];
+    let policy = load(&documents[..2 + usize::from(base_is_loaded)].join("---\n")).policy;
+    let namespace = Object::read(br#"{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "a"}}"#).unwrap();
+    policy.project("default").unwrap().permits(&namespace)
+}
+
+#[test]
+fn a_global_project_that_is_not_loaded_may_permit_anything_to_its_heirs() {
+    assert!(inherits_a_whitelist("- {projectName: base}", false));
+    assert!(!inherits_a_whitelist("- {projectName: base, labelSelector: {matchLabels: {a: b}}}", false));
+}
+
+#[test]
+fn an_unknown_key_does_not_cost_a_global_projects_whitelist() {
+    for entry in [
+        "note: a",
+        "labelSelector: {matchLabel: {a: b}}",
+        "labelSelector: {matchExpressions: [{key: a, operator: DoesNotExist, note: a}]}",
+    ] {
+        assert!(inherits_a_whitelist(&format!("- {{projectName: base, {entry}}}"), true), "{entry}");
+    }
+}
+
+#[test]
+fn an_application_sets_rules_are_checked_unless_they_hold_a_placeholder() {
+    let set = |entry: &str| {
+        let annotations = "{refreshd/ignore-updates: '{{ range .rules }}- {{ . }}{{ end }}'}";
+        let metadata = format!("{{name: '{{{{.name}}}}', annotations: {annotations}}}");
+        app(&format!("{{template: {{metadata: {metadata}, spec: {{ignoreDifferences: [{entry}]}}}}}}"))
+            .replace("Application", "ApplicationSet")
+    };
+    assert_eq!(finding(&set("{kind: Deployment, jsonPointers: [/spec/replicas]}")).code, "wrong-group");
+    assert_eq!(clean(&set("{kind: Secret, name: '{{.name}}', jsonPointers: [/data/a]}")).apps().len(), 0);
+}

@@ -48,6 +48,10 @@ fn a_rule_with_a_broken_condition_is_left_out_whole() {
         "match: {names: [a, '[']}",
         "match: {names: [a]}, except: {kinds: [secrets]}",
         "match: {kinds: [Job]}, except: {labelSelector: 'a b'}",
+        "match: {kinds: [Job]}, except: {namespaces: ['a,b']}",
+        "match: {kinds: [Job]}, except: {projects: [a b]}",
+        "match: {kinds: [Job]}, except: {apps: [a,\u{a0}b]}",
+        "match: {kinds: [Job]}, except: {names: [“a”]}",
         "match: {kinds: [Job]}, except: {annotations: {a: '['}}",
     ] {
         let text = own_rule(&format!(
@@ -94,4 +98,9 @@ fn in_a_cluster_a_bad_key_of_a_config_map_spoils_only_itself() {
         findings.iter().map(|finding| finding.origin.to_string()).collect::<Vec<_>>(),
         ["ConfigMap gitops/one"; 2]
     );
+}
+
+#[test]
+fn alternatives_and_names_with_spaces_are_sound_conditions() {
+    clean(&own_rule("{name: a, match: {namespaces: ['{a,b}'], names: ['a, é'], clusters: [EU west]}, mute: true}"));
 }

@@ -121,3 +121,9 @@ fn helms_notes_and_empty_maps_are_passed_over() {
     let policy = clean(&format!("Pulled: a.io/chart:1\nDigest: sha256:0\n---\n{{}}\n---\n{}", app("{}")));
     assert_eq!(policy.apps().len(), 1);
 }
+
+#[test]
+fn documents_that_run_together_are_refused() {
+    let cause = refusal(&(argocd_cm(&[EXCLUDE_JOBS]) + &app("{}")));
+    assert!(cause.starts_with("config.yaml:9: ") && cause.contains("`---`"), "{cause}");
+}
