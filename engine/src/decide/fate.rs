@@ -17,9 +17,9 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const DEFAULT_TRACKING_LABEL: &str = "app.kubernetes.io/instance";
 
 /// Whether the delta is a skipped update that changes nothing that Argo CD acts on, even if no app sees the object.
-pub(super) fn is_noise(filter: Filter, decision: &Decision<'_>, past: &Past<'_>, new: &Record) -> bool {
+pub(super) fn is_noise(filter: Option<Filter>, decision: &Decision<'_>, past: &Past<'_>, new: &Record) -> bool {
     let facts = |record: &Record| (record.lifecycle, record.health, record.health_basis, record.tree, record.tracked);
-    (filter, past.step) == (Filter::HideOrWithhold, Step::Updated)
+    (filter, past.step) == (Some(Filter::HideOrWithhold), Step::Updated)
         && !decision.reason.refreshes()
         && !decision.rediscover
         && decision.role != Some(Role::Root)
@@ -55,11 +55,9 @@ fn is_at(object: &Object<'_>, namespace: &str, name: &str) -> bool {
 }
 
 impl Cluster<'_> {
-    pub(super) fn fate(&self, kind: &KindPolicy, object: &Object<'_>, is_noise: bool) -> Fate {
-        let (settings, mut outline) = (self.policy.settings(), Record::default());
-        self.read_owners(object, &mut outline);
-        let own_app = settings.tracking.app_of(object, &settings.control_namespace).filter(|_| !outline.owned);
-        let mut roots_of: Vec<_> = own_app.into_iter().collect();
+    /// The fate of a version that is no noise. `lineage` has what [`Self::read_lineage`] found.
+    pub(super) fn fate(&self, kind: &KindPolicy, object: &Object<'_>, lineage: &Record) -> Fate {
+        let mut roots_of: Vec<_> = lineage.tracked.then(|| lineage.app.clone()).into_iter().collect();
         self.each_lister(object.key, |app| roots_of.push(app.clone()));
         // The policy's tracking method may not be Argo CD's, so either default counts.
         let looks_tracked =
@@ -67,10 +65,8 @@ impl Cluster<'_> {
 
         if self.hides(kind, object, &roots_of) && !must_be_shown(object) {
             Fate::Hide
-        } else if !roots_of.is_empty() || (looks_tracked && !outline.owned) || is_from_argo_cd(object) {
+        } else if !roots_of.is_empty() || (looks_tracked && !lineage.owned) || is_from_argo_cd(object) {
             Fate::Managed
-        } else if is_noise {
-            Fate::Withhold
         } else {
             Fate::Pass
         }

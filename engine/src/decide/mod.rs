@@ -23,7 +23,7 @@ use self::{
     outline::digest_of,
 };
 use crate::{
-    decision::{Change, Decision, Delta, Outcome, Reason, Role},
+    decision::{Change, Decision, Delta, Fate, Outcome, Reason, Role},
     object::Object,
     policy::Cluster,
     record::{Record, Records},
@@ -79,12 +79,17 @@ impl<'p> Cluster<'p> {
         decision.rules.extend(exclusion.flatten());
         // Discovery follows CRDs and APIServices even where they may refresh no app.
         if exclusion.is_some() && !kind.defines_api {
-            decision.fate = delta.filter.map(|_| self.fate(&kind, object, false));
+            decision.fate = delta.filter.map(|_| {
+                let mut lineage = Record::default();
+                self.read_lineage(object, &mut lineage);
+                self.fate(&kind, object, &lineage)
+            });
             return Outcome { decision, record: None };
         }
 
         let stored = records.record(object.key).filter(|record| !record.deleted);
         let mut new = self.outline(&kind, object, stored, records);
+        decision.fate = delta.filter.map(|_| self.fate(&kind, object, &new));
         let past = Past::new(delta, object, stored, &new);
         let mut audience = Audience::default();
         if exclusion.is_none() {
@@ -122,7 +127,9 @@ impl<'p> Cluster<'p> {
         decision.incomplete = audience.incomplete && decision.reason != Reason::Excluded;
         (decision.role, decision.owners) = (audience.role, audience.owners);
         decision.rules.append(&mut examiner.applied);
-        decision.fate = delta.filter.map(|filter| self.fate(&kind, object, is_noise(filter, &decision, &past, &new)));
+        if decision.fate == Some(Fate::Pass) && is_noise(delta.filter, &decision, &past, &new) {
+            decision.fate = Some(Fate::Withhold);
+        }
         if past.step == Step::Deleted {
             new = tombstone(past.stored.unwrap_or(&new), &new.app);
         }

@@ -2,6 +2,7 @@
 
 use std::iter;
 
+use super::owners::MAX_VISITS;
 use crate::{
     digest::Digest,
     discovery,
@@ -10,8 +11,6 @@ use crate::{
     record::{Record, Records},
     tree_data,
 };
-
-use super::owners::MAX_VISITS;
 
 /// The longest name that Kubernetes allows a claim.
 const MAX_NAME_BYTES: usize = 253;
@@ -41,14 +40,7 @@ impl Cluster<'_> {
             record.lifecycle = Digest::default().value(object.deletion_timestamp()).finish();
         }
         read_annotations(object, &mut record);
-        self.read_owners(object, &mut record);
-
-        let settings = self.policy.settings();
-        if !record.owned
-            && let Some(app) = settings.tracking.app_of(object, &settings.control_namespace)
-        {
-            (record.tracked, record.app) = (true, app);
-        }
+        self.read_lineage(object, &mut record);
         if kind.defines_api {
             record.extras_mut().api = discovery::digest(object);
         } else if object.is("apps", "StatefulSet") {
@@ -57,6 +49,17 @@ impl Cluster<'_> {
             link_claim(object, stored, records, &mut record);
         }
         record
+    }
+
+    /// Notes the object's owners, or else the app that its own metadata names.
+    pub(super) fn read_lineage(&self, object: &Object<'_>, record: &mut Record) {
+        self.read_owners(object, record);
+        let settings = self.policy.settings();
+        if !record.owned
+            && let Some(app) = settings.tracking.app_of(object, &settings.control_namespace)
+        {
+            (record.tracked, record.app) = (true, app);
+        }
     }
 
     pub(super) fn read_owners(&self, object: &Object<'_>, record: &mut Record) {
