@@ -3,6 +3,7 @@
 use std::{
     borrow::Cow,
     cell::Cell,
+    mem,
     sync::Arc,
     time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
@@ -17,7 +18,7 @@ use crate::{
     clusters::ClusterState,
     lock,
     observe::{Answered, Context, Decided},
-    store::{Access, Epoch, Session, Table},
+    store::{Access, Epoch, Session, StreamId, Table},
     wire::{self, ReplyBuilder},
 };
 
@@ -37,18 +38,40 @@ pub(crate) struct Conversation {
     cluster: ClusterName,
     state: Arc<ClusterState>,
     session: Box<dyn Session>,
+    /// `None` for a single call.
+    stream: Option<StreamId>,
+    has_answered: bool,
+    /// The caller has just started, and has sent no delta yet.
+    is_fresh: bool,
 }
 
 impl Conversation {
     pub async fn open(service: &Service, cluster: ClusterName, access: Access) -> Result<Self, Status> {
         let state = service.shared.clusters.admit(cluster.id)?;
         let session = service.shared.store.open(cluster.id, access).await;
-        Ok(Self { service: service.clone(), cluster, state, session })
+        Ok(Self {
+            service: service.clone(),
+            cluster,
+            state,
+            session,
+            stream: None,
+            has_answered: false,
+            is_fresh: false,
+        })
+    }
+
+    /// Takes the caller's word on which stream this is, and which came before it.
+    pub fn identify(&mut self, stream: StreamId, follows: StreamId) {
+        self.stream = Some(stream);
+        self.is_fresh = stream != StreamId::NONE && follows == StreamId::NONE;
+        if follows != StreamId::NONE && !self.session.follows(follows) {
+            self.session.note_gap();
+        }
     }
 
     /// Returns once the records are stored, or given up on.
     pub async fn close(self) {
-        self.session.close().await;
+        self.session.close(self.stream.filter(|_| self.has_answered)).await;
     }
 
     /// Answers a batch.
@@ -72,12 +95,7 @@ impl Conversation {
         batch: &v1::Batch,
         mut take: impl FnMut(&Context<'_>, &[Decided<'_>]),
     ) -> bool {
-        if batch.missed > 0 {
-            self.session.note_gap();
-        }
-        if let Some(first) = batch.deltas.first() {
-            lock(self.session.table()).begin(wire::change(first) == Some(Change::Listed));
-        }
+        self.begin(batch);
         let context = Context { cluster: &self.cluster, policy };
         let cluster = policy.cluster(&self.cluster.server, &self.cluster.name);
         let run = Run { service: &self.service, context, cluster, state: &self.state, now_ms: unix_ms() };
@@ -105,6 +123,20 @@ impl Conversation {
         }
         self.service.shared.clusters.bound_pacer(&self.state);
         run.cluster.is_named()
+    }
+
+    fn begin(&mut self, batch: &v1::Batch) {
+        self.has_answered = true;
+        if batch.missed > 0 {
+            self.is_fresh = false;
+            self.session.note_gap();
+        }
+        let Some(first) = batch.deltas.first() else { return };
+        let (mut table, listing) = (lock(self.session.table()), wire::change(first) == Some(Change::Listed));
+        table.begin(listing);
+        if mem::take(&mut self.is_fresh) && listing {
+            table.expect_listing();
+        }
     }
 }
 

@@ -17,7 +17,7 @@ use crate::{
     batch::Conversation,
     meter::{Call, Charge},
     security::Caller,
-    store::Access,
+    store::{Access, StreamId},
     telemetry::{metrics::STREAMS, span::CallSpan},
 };
 
@@ -68,6 +68,7 @@ impl Stream {
         let Some(first) = first? else { return Ok(()) };
         let cluster = self.caller.cluster(first.cluster.as_ref())?;
         let mut conversation = Conversation::open(&self.service, cluster, Access::Stream).await?;
+        conversation.identify(StreamId(first.id), StreamId(first.follows));
         let outcome = self.exchange(&mut conversation, first).await;
         // The caller opens its next stream as soon as this one ends, and that must find the records.
         conversation.close().await;

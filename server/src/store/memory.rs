@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use refreshd_engine::ObjectKey;
 use tokio::time::Instant;
 
-use super::{Access, Epoch, Retention, Session, Store, Table, pool::Pool, table::Absence};
+use super::{Access, Epoch, Retention, Session, Store, StreamId, Table, pool::Pool, table::Absence};
 use crate::{ClusterId, lock};
 
 /// Past this many clusters, the one that has been idle longest makes way for a new one.
@@ -32,6 +32,7 @@ struct Usage {
     streams: usize,
     /// What the next session goes on with, unless a stream is still open.
     epoch: Epoch,
+    last_stream: StreamId,
     last: Instant,
 }
 
@@ -62,7 +63,8 @@ impl MemoryStore {
         }
         let table = self.pool.table();
         lock(&table).absence = self.absence;
-        let held = Arc::new(Held { table, usage: Mutex::new(Usage { streams: 0, epoch: Epoch::new(), last: now }) });
+        let usage = Usage { streams: 0, epoch: Epoch::new(), last_stream: StreamId::NONE, last: now };
+        let held = Arc::new(Held { table, usage: Mutex::new(usage) });
         clusters.insert(cluster, held.clone());
         held
     }
@@ -100,10 +102,14 @@ impl Session for MemorySession {
         self.epoch
     }
 
+    fn follows(&self, stream: StreamId) -> bool {
+        lock(&self.held.usage).last_stream == stream
+    }
+
     fn note_gap(&mut self) {
         self.epoch = Epoch::new();
         lock(&self.held.usage).epoch = self.epoch;
-        lock(&self.held.table).absence = Absence::Doubtful;
+        lock(&self.held.table).note_gap();
     }
 
     async fn fetch(&mut self, _: Vec<ObjectKey>) -> bool {
@@ -115,7 +121,11 @@ impl Session for MemorySession {
         self.pool.make_room();
     }
 
-    async fn close(self: Box<Self>) {}
+    async fn close(self: Box<Self>, answered: Option<StreamId>) {
+        if let Some(stream) = answered {
+            lock(&self.held.usage).last_stream = stream;
+        }
+    }
 }
 
 impl Drop for MemorySession {
@@ -159,11 +169,11 @@ mod tests {
         time::advance(3 * EXPIRY).await;
         lock(session.table()).begin(false);
         session.settle();
-        session.close().await;
+        session.close(None).await;
 
         let session = open(&store).await;
         assert_eq!([KEY, gone].map(|key| lock(session.table()).record(key).is_some()), [true, false]);
-        session.close().await;
+        session.close(None).await;
         time::advance(2 * EXPIRY).await;
         assert!(lock(open(&store).await.table()).record(KEY).is_none());
     }

@@ -42,6 +42,15 @@ pub enum Access {
     Call,
 }
 
+/// The number that a caller gave its stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StreamId(pub u64);
+
+impl StreamId {
+    /// It gave none, or there was no stream.
+    pub const NONE: Self = Self(0);
+}
+
 /// One caller's hold on one cluster's records.
 #[tonic::async_trait]
 pub trait Session: Send {
@@ -50,6 +59,10 @@ pub trait Session: Send {
 
     /// What marks the records that this session takes for current.
     fn epoch(&self) -> Epoch;
+
+    /// Whether the records are those that this stream left. A store cannot tell by itself that it lacks a whole
+    /// stream's changes, but the caller knows which stream came last.
+    fn follows(&self, stream: StreamId) -> bool;
 
     /// Puts every record so far in doubt, because some deltas went by unseen.
     fn note_gap(&mut self);
@@ -60,8 +73,9 @@ pub trait Session: Send {
     /// Is called after each batch, to keep the table within bounds and have its changes written. It never waits.
     fn settle(&mut self);
 
-    /// Writes what is left, so that the cluster's next session can trust it.
-    async fn close(self: Box<Self>);
+    /// Writes what is left, so that the cluster's next session can trust it. `answered` names the stream, if
+    /// this was one and it answered a batch.
+    async fn close(self: Box<Self>, answered: Option<StreamId>);
 }
 
 /// How much a store keeps, and for how long.

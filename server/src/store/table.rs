@@ -73,6 +73,8 @@ pub struct Table {
     pub(super) partial: bool,
     /// Changes were evicted before they were written.
     pub(super) lost_writes: bool,
+    /// When a caller began to list every object into it, as long as it has lacked none of them since.
+    pub(super) listed: Option<Instant>,
     queue: Vec<ObjectKey>,
     made: Instant,
     /// The time of the latest batch, in seconds since `made`.
@@ -95,6 +97,7 @@ impl Table {
             backed: false,
             partial: false,
             lost_writes: false,
+            listed: None,
             queue: Vec::new(),
             made: Instant::now(),
             now: 0,
@@ -113,6 +116,16 @@ impl Table {
         if self.absence == Absence::Untested {
             self.absence = if listing { Absence::Certain } else { Absence::Doubtful };
         }
+    }
+
+    /// Notes that a caller that has just started is about to list every object.
+    pub fn expect_listing(&mut self) {
+        self.listed = Some(Instant::now());
+    }
+
+    /// Notes that some deltas went by unseen.
+    pub(super) fn note_gap(&mut self) {
+        (self.absence, self.listed) = (Absence::Doubtful, None);
     }
 
     /// The record at hand.
@@ -216,6 +229,7 @@ impl Table {
 
     /// Drops up to an eighth of the entries to make room, those that are stored behind if there are any.
     pub(super) fn evict(&mut self) {
+        self.listed = None;
         if self.backed {
             self.partial = true;
         } else {

@@ -41,19 +41,26 @@ impl Caller {
         self.call(batch(deltas)).unwrap().decisions.pop().unwrap()
     }
 
-    /// Returns once the replica has answered an empty batch.
-    pub fn try_stream(&self) -> Result<Stream, Status> {
+    /// Opens a stream with this first message.
+    pub fn open(&self, first: StreamRequest) -> Result<Stream, Status> {
         let (requests, receiver) = mpsc::channel(1);
-        requests
-            .try_send(StreamRequest {
-                cluster: Some(self.cluster.clone()),
-                batch: Some(batch([])),
-                ..Default::default()
-            })
-            .unwrap();
+        requests.try_send(StreamRequest { cluster: Some(self.cluster.clone()), ..first }).unwrap();
         let responses = block_on(self.client.clone().stream(ReceiverStream::new(receiver)))?.into_inner();
-        let mut stream = Stream { requests: Some(requests), responses };
+        Ok(Stream { requests: Some(requests), responses })
+    }
+
+    /// Returns once the replica has answered an empty batch.
+    fn try_numbered(&self, id: u64, follows: u64) -> Result<Stream, Status> {
+        let mut stream = self.open(StreamRequest { batch: Some(batch([])), id, follows, cluster: None })?;
         stream.reply().map(|_| stream)
+    }
+
+    pub fn numbered(&self, id: u64, follows: u64) -> Stream {
+        self.try_numbered(id, follows).unwrap()
+    }
+
+    pub fn try_stream(&self) -> Result<Stream, Status> {
+        self.try_numbered(0, 0)
     }
 
     pub fn stream(&self) -> Stream {

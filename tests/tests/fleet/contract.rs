@@ -1,6 +1,6 @@
 //! What every store must do. Each claim gets a cluster of its own, on two replicas where the store can be shared.
 
-use refreshd_proto::v1::{Batch, DeltaType, Reason};
+use refreshd_proto::v1::{Batch, DeltaType, Reason, StreamRequest};
 use refreshd_tests::{
     Replica,
     redis::{Cluster, Redis, Sentinel},
@@ -25,6 +25,7 @@ macro_rules! claims {
 
 claims!(
     the_next_stream_finds_the_records_and_trusts_them,
+    a_stream_trusts_only_what_the_one_that_it_follows_left,
     single_calls_read_and_write_through,
     a_delta_sees_the_records_of_those_before_it_in_its_batch,
     a_listing_of_known_versions_is_skipped,
@@ -83,6 +84,22 @@ fn the_next_stream_finds_the_records_and_trusts_them(first: Caller, second: Call
         assert_eq!(told(stream.decide([touch(&mut root)])), "Unchanged");
         stream.finish();
     }
+}
+
+fn a_stream_trusts_only_what_the_one_that_it_follows_left(first: Caller, second: Caller) {
+    let (family, mut stream) = (family("web", "shop"), first.numbered(1, 0));
+    stream.decide(listing(&family));
+    stream.finish();
+    let [_, _, mut pod] = family;
+    // Neither a stream that answers no batch nor a single call breaks the line.
+    second.open(StreamRequest { id: 2, follows: 1, ..StreamRequest::default() }).unwrap().finish();
+    first.decide([touch(&mut pod)]);
+    let mut stream = second.numbered(3, 1);
+    assert_eq!(told(stream.decide([edit(&mut pod)])), "Changed argocd/shop");
+    stream.finish();
+
+    // Stream 4 went to a replica whose records never came here.
+    assert_eq!(told(first.numbered(5, 4).decide([edit(&mut pod)])), "Changed argocd/shop incomplete");
 }
 
 fn single_calls_read_and_write_through(first: Caller, second: Caller) {

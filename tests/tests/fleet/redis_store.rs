@@ -3,12 +3,12 @@
 use std::{collections::HashMap, fs};
 
 use rcgen::generate_simple_self_signed;
-use refreshd_proto::v1::{DeltaType, Reason};
+use refreshd_proto::v1::{Batch, DeltaType, Reason};
 use refreshd_tests::{Replica, free_port, redis::Redis, refreshd, wait_until};
 use tempfile::TempDir;
 
 use crate::{
-    caller::{Caller, told},
+    caller::{Caller, batch, told},
     contract::listed_family,
     objects::{delta, edit, family, hand_over, listing, touch},
 };
@@ -28,6 +28,11 @@ fn calls(redis: &Redis) -> HashMap<String, usize> {
         Some((command.into(), rest.split_once(',')?.0.parse().ok()?))
     };
     statistics.lines().filter_map(count).collect()
+}
+
+/// How many records and heads there are.
+fn stored(redis: &Redis) -> usize {
+    redis.run::<Vec<String>>("KEYS *").iter().map(|key| redis.run_with::<usize>("HLEN", key)).sum()
 }
 
 fn file(folder: &TempDir, name: &str, text: &str) -> String {
@@ -157,6 +162,50 @@ fn an_old_snapshot_is_noticed() {
 }
 
 #[test]
+fn a_snapshot_that_is_restored_between_two_streams_is_noticed() {
+    let mut redis = Redis::start("");
+    let first = replica(&redis);
+    let (caller, family) = (Caller::new(&first, "lab"), family("web", "shop"));
+    let mut stream = caller.numbered(1, 0);
+    stream.decide(listing(&family));
+    stream.finish();
+    redis.run::<()>("SAVE");
+    let ([mut root, _, mut pod], mut stream) = (family, caller.numbered(2, 1));
+    stream.decide([hand_over(&mut root, "till")]);
+    stream.finish();
+
+    redis.restart();
+    redis.wait_until_says("INFO persistence", "loading:0");
+    let second = replica(&redis);
+    let mut stream = Caller::new(&second, "lab").numbered(3, 2);
+    assert_eq!(told(stream.decide([edit(&mut pod)])), "Changed argocd/shop incomplete");
+}
+
+#[test]
+fn a_whole_listing_clears_out_the_records_of_objects_that_are_gone() {
+    let redis = Redis::start("");
+    let replica = Replica::start(["--redis", &redis.url(), "--redis-timeout=30s", "--record-expiry=8s", RECORDS_ONLY]);
+    let (kept, unlisted) = (family("web", "shop"), family("old", "shop"));
+    let list_again = |cluster, follows, missed| {
+        let caller = Caller::new(&replica, cluster);
+        let mut stream = caller.numbered(1, 0);
+        stream.decide([listing(&kept), listing(&unlisted)].concat());
+        stream.finish();
+        let mut stream = caller.numbered(2, follows);
+        stream.decide(listing(&kept));
+        stream.send(Batch { missed, ..batch([]) });
+        stream.reply().unwrap();
+        stream
+    };
+    // The first goes on with a listing that another stream began, and the second has lost a part of its own.
+    let mut streams = [list_again("continued", 1, 0), list_again("gapped", 0, 1), list_again("restarted", 0, 0)];
+    wait_until("the records to go", || stored(&redis) <= 3 * 16 + 5 * 3);
+    let reasons = streams.each_mut().map(|stream| stream.decide([touch(&mut unlisted[0].clone())]).reason());
+    assert_eq!(reasons, [Reason::Unchanged, Reason::Unchanged, Reason::NoRecord]);
+    assert_eq!(told(streams[2].decide([edit(&mut kept[2].clone())])), "Changed argocd/shop");
+}
+
+#[test]
 fn single_calls_doubt_a_redis_that_has_been_away() {
     let mut redis = Redis::start("");
     let mut replica = replica(&redis);
@@ -201,11 +250,9 @@ fn records_that_a_stream_has_no_room_for_are_read_again() {
     let replica = Replica::start(["--redis", &redis.url(), "--redis-timeout=30s", "--max-record-mib=1", RECORDS_ONLY]);
     let mut stream = Caller::new(&replica, "lab").stream();
     let mut families: Vec<_> = (0..3_000).map(|number| family(&format!("web-{number}"), "shop")).collect();
-    let stored =
-        || redis.run::<Vec<String>>("KEYS *").iter().map(|key| redis.run_with::<usize>("HLEN", key)).sum::<usize>();
     for (round, families) in families.chunks(1_000).enumerate() {
         stream.decide(listing(families.as_flattened()));
-        wait_until("the records to be written", || stored() == 16 + (round + 1) * 3_000);
+        wait_until("the records to be written", || stored(&redis) == 16 + (round + 1) * 3_000);
     }
     for families in families.chunks_mut(100).take(10) {
         let deltas: Vec<_> = families.iter_mut().map(|[_, _, pod]| edit(pod)).collect();

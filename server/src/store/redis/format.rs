@@ -7,7 +7,7 @@ use refreshd_engine::{
 };
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::store::{Epoch, table::Absence};
+use crate::store::{Epoch, StreamId, table::Absence};
 
 const VERSION: u8 = 1;
 const CHECK_BYTES: usize = 4;
@@ -22,8 +22,8 @@ pub(super) enum Head {
         /// Rises with each of its writes, so that it notices when one is undone.
         sequence: u64,
     },
-    /// Every record with this stamp is current.
-    Closed { stamp: Epoch, absence: Absence },
+    /// Every record with this stamp is current, as of that stream's end or later.
+    Closed { stamp: Epoch, absence: Absence, last_stream: StreamId },
 }
 
 impl Head {
@@ -35,13 +35,14 @@ impl Head {
                 out.put_u64_le(writer);
                 out.put_u64_le(sequence);
             }
-            Self::Closed { stamp, absence } => {
+            Self::Closed { stamp, absence, last_stream } => {
                 out.put_u8(match absence {
                     Absence::Untested => 1,
                     Absence::Certain => 2,
                     Absence::Doubtful => 3,
                 });
                 out.put_u32_le(stamp.0);
+                out.put_u64_le(last_stream.0);
             }
         }
         out
@@ -52,12 +53,13 @@ impl Head {
         let mut rest = rest;
         let absence = match (state, rest.len()) {
             (0, 16) => return Some(Self::Open { writer: rest.get_u64_le(), sequence: rest.get_u64_le() }),
-            (1, 4) => Absence::Untested,
-            (2, 4) => Absence::Certain,
-            (3, 4) => Absence::Doubtful,
+            (1, 12) => Absence::Untested,
+            (2, 12) => Absence::Certain,
+            (3, 12) => Absence::Doubtful,
             _ => return None,
         };
-        Some(Self::Closed { stamp: Epoch(rest.get_u32_le()), absence }).filter(|_| bytes[2..] != [0; 4])
+        let (stamp, last_stream) = (Epoch(rest.get_u32_le()), StreamId(rest.get_u64_le()));
+        (stamp != Epoch::DOUBTED).then_some(Self::Closed { stamp, absence, last_stream })
     }
 }
 

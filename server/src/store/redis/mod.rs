@@ -6,6 +6,7 @@
 mod board;
 pub mod format;
 mod link;
+mod mirror;
 mod session;
 mod shard;
 mod target;

@@ -1,39 +1,17 @@
-//! One cluster's table, filled from Redis and written back to it.
+//! A stream's or a single call's hold on a mirror of its cluster's records.
 
-use std::{
-    mem,
-    sync::{Arc, Mutex, MutexGuard},
-    time::Duration,
-};
+use std::sync::{Arc, Mutex};
 
 use futures::future::join_all;
 use refreshd_engine::ObjectKey;
-use tokio::{
-    sync::Notify,
-    task::JoinHandle,
-    time::{self, Instant},
-};
+use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{
-    Shared,
-    format::Head,
-    shard::{Before, Found, SHARDS, Shard, Write, shard_of},
-    trust::Trust,
-};
+use super::{Shared, mirror::Mirror, shard::shard_of};
 use crate::{
-    ClusterId, lock,
-    store::{Access, Epoch, Session, Table, table::Absence},
+    ClusterId,
+    store::{Access, Epoch, Session, StreamId, Table},
 };
-
-/// How long a change may wait to be merged with later ones. A replica that is killed loses this much.
-const WRITE_DELAY: Duration = Duration::from_secs(2);
-/// The most records in one round of writes, which starts early once this many wait.
-const ROUND_RECORDS: usize = 4_096;
-/// An idle stream looks at its shards at least this often.
-const CHECK_INTERVAL: Duration = Duration::from_secs(60);
-/// Two streams of one cluster keep finding each other's heads, and must not rewrite everything each time.
-const REWRITE_INTERVAL: Duration = Duration::from_secs(30);
 
 pub(super) struct RedisSession {
     mirror: Arc<Mirror>,
@@ -41,65 +19,13 @@ pub(super) struct RedisSession {
     writer: Option<(DropGuard, JoinHandle<()>)>,
 }
 
-/// What a session shares with its writer.
-struct Mirror {
-    store: Arc<Shared>,
-    cluster: ClusterId,
-    shards: [Shard; SHARDS],
-    table: Arc<Mutex<Table>>,
-    /// Never locked before `table`.
-    state: Mutex<State>,
-    id: u64,
-    much_to_write: Notify,
-}
-
-struct State {
-    epoch: Epoch,
-    trust: [Trust; SHARDS],
-    sequence: u64,
-}
-
-/// How a round of writes went.
-#[derive(Default)]
-struct Round {
-    failed: bool,
-    /// A head was not the one that this stream left.
-    fault: bool,
-    /// It was another session's.
-    rival: bool,
-    /// A shard that was claimed had records.
-    inhabited: bool,
-}
-
 impl RedisSession {
     pub async fn open(store: Arc<Shared>, cluster: ClusterId, access: Access) -> Self {
-        let mirror = Arc::new(Mirror {
-            shards: store.shards(cluster),
-            table: store.pool.table(),
-            state: Mutex::new(State { epoch: Epoch::new(), trust: std::array::from_fn(|_| Trust::new()), sequence: 0 }),
-            id: rand::random(),
-            much_to_write: Notify::new(),
-            cluster,
-            store,
-        });
-        {
-            let (mut table, mut state) = mirror.lock();
-            (table.backed, table.partial, table.absence) = (true, true, Absence::Certain);
-            if mirror.store.suspects(cluster, access) {
-                state.trust.iter_mut().for_each(Trust::renounce);
-            }
-        }
+        let mirror = Arc::new(Mirror::new(store, cluster, access));
         if access == Access::Call {
             return Self { mirror, writer: None };
         }
-
-        let claim = mirror.write_round(true).await;
-        if !claim.failed && !claim.inhabited {
-            // Nothing is stored, so nothing need be fetched.
-            let (mut table, mut state) = mirror.lock();
-            (table.partial, table.absence) = (false, Absence::Untested);
-            state.trust.iter_mut().for_each(|trust| trust.lossy = trust.stale);
-        }
+        mirror.claim().await;
         let stop = CancellationToken::new();
         let task = tokio::spawn(mirror.clone().write_behind(stop.clone()));
         Self { mirror, writer: Some((stop.drop_guard(), task)) }
@@ -113,202 +39,39 @@ impl Session for RedisSession {
     }
 
     fn epoch(&self) -> Epoch {
-        lock(&self.mirror.state).epoch
+        self.mirror.epoch()
+    }
+
+    fn follows(&self, stream: StreamId) -> bool {
+        self.mirror.follows(stream)
     }
 
     fn note_gap(&mut self) {
-        let (mut table, mut state) = self.mirror.lock();
-        (table.absence, state.epoch) = (Absence::Doubtful, Epoch::new());
-        state.trust.iter_mut().for_each(Trust::renounce);
+        self.mirror.note_gap();
     }
 
     async fn fetch(&mut self, mut keys: Vec<ObjectKey>) -> bool {
-        let (mirror, is_call) = (&self.mirror, self.writer.is_none());
+        let access = if self.writer.is_some() { Access::Stream } else { Access::Call };
         keys.sort_unstable_by_key(|key| shard_of(*key));
-        let reads = keys.chunk_by(|left, right| shard_of(*left) == shard_of(*right)).map(|keys| async move {
-            let number = shard_of(keys[0]);
-            // A write that is confirmed meanwhile may come after this read.
-            let mut asked = lock(&mirror.state).trust[number];
-            let Ok((head, found)) = mirror.shards[number].read(keys).await else { return false };
-            let (mut table, mut state) = mirror.lock();
-            let (epoch, trust) = (state.epoch, &mut state.trust[number]);
-            if is_call {
-                trust.adopt(head);
-                asked = *trust;
-            }
-            let sound = asked.expects(head);
-            for (key, found) in keys.iter().zip(found) {
-                let (record, current) = match found {
-                    Found::Nothing => (None, !trust.lossy && table.absence == Absence::Certain),
-                    Found::Unreadable => (None, false),
-                    Found::Record(record, stamp) => (Some(record), stamp == trust.stamp),
-                };
-                table.fill(*key, record, if sound && current { epoch } else { Epoch::DOUBTED });
-            }
-            true
-        });
-        join_all(reads).await.into_iter().all(|fetched| fetched)
+        let by_shard = keys.chunk_by(|left, right| shard_of(*left) == shard_of(*right));
+        join_all(by_shard.map(|keys| self.mirror.fetch(keys, access))).await.into_iter().all(|fetched| fetched)
     }
 
     fn settle(&mut self) {
-        let mut table = lock(&self.mirror.table);
-        table.sweep();
-        if table.queued() >= ROUND_RECORDS {
-            self.mirror.much_to_write.notify_one();
-        }
-        drop(table);
-        self.mirror.store.pool.make_room();
+        self.mirror.settle();
     }
 
-    async fn close(self: Box<Self>) {
+    async fn close(self: Box<Self>, answered: Option<StreamId>) {
         let Self { mirror, writer } = *self;
         let closed = match writer {
             Some((stop, task)) => {
                 drop(stop);
-                task.await.is_ok() && mirror.flush().await && mirror.write_closed(true).await
+                task.await.is_ok() && mirror.flush().await && mirror.write_closed(true, answered).await
             }
-            None => mirror.write_closed(false).await,
+            None => mirror.write_closed(false, answered).await,
         };
         if !closed {
-            mirror.store.discredit(mirror.cluster).await;
+            mirror.discredit().await;
         }
-    }
-}
-
-impl Mirror {
-    /// The table and the state, once that has taken note of what the table has lost.
-    fn lock(&self) -> (MutexGuard<'_, Table>, MutexGuard<'_, State>) {
-        let (mut table, mut state) = (lock(&self.table), lock(&self.state));
-        if mem::take(&mut table.lost_writes) {
-            state.trust.iter_mut().for_each(Trust::renounce);
-        }
-        (table, state)
-    }
-
-    async fn write_behind(self: Arc<Self>, stop: CancellationToken) {
-        let check_interval = CHECK_INTERVAL.min(self.store.pool.retention.expiry / 4);
-        let (mut next_check, mut next_rewrite) = (Instant::now() + check_interval, Instant::now());
-        let mut failed = false;
-        loop {
-            tokio::select! {
-                () = stop.cancelled() => return,
-                () = time::sleep(WRITE_DELAY.min(check_interval / 2)) => {}
-                () = self.much_to_write.notified(), if !failed => {}
-            }
-            failed = !self.store.link.is_up();
-            while !failed && !stop.is_cancelled() {
-                let now = Instant::now();
-                if now >= next_rewrite && self.queue_rewrites() {
-                    next_rewrite = now + REWRITE_INTERVAL;
-                }
-                let check = now >= next_check;
-                let round = self.write_round(check).await;
-                failed = round.failed;
-                if round.fault && !round.rival && !check {
-                    // What befell one shard may have befallen all.
-                    next_check = now;
-                } else if check {
-                    next_check = now + check_interval;
-                }
-                if lock(&self.table).queued() < ROUND_RECORDS {
-                    break;
-                }
-            }
-            if failed {
-                next_check = Instant::now();
-            }
-        }
-    }
-
-    /// Queues the held records of each shard whose stamp has changed. Tells whether there is such a shard.
-    fn queue_rewrites(&self) -> bool {
-        let (mut table, mut state) = self.lock();
-        let stale = state.trust.each_mut().map(|trust| trust.is_seen() && mem::take(&mut trust.stale));
-        if stale.contains(&true) {
-            table.requeue(|key| stale[shard_of(key)]);
-        }
-        stale.contains(&true)
-    }
-
-    /// Writes all that a stream holds and Redis lacks. It gives way to a rival, whose records may be the newer.
-    async fn flush(&self) -> bool {
-        let mut faults = 0;
-        loop {
-            let round = self.write_round(true).await;
-            faults += usize::from(round.fault);
-            if round.failed || round.rival || faults > 2 {
-                return false;
-            }
-            self.queue_rewrites();
-            if lock(&self.table).queued() == 0 {
-                return true;
-            }
-        }
-    }
-
-    /// Takes up to `most` queued changes, as a write for each shard that has some.
-    fn take_writes(&self, table: &mut Table, state: &State, most: usize) -> [Option<Write>; SHARDS] {
-        let mut writes = [const { None }; SHARDS];
-        table.take_queued(most, |key, record, epoch| {
-            let number = shard_of(key);
-            let stamp = if epoch == state.epoch { state.trust[number].stamp } else { Epoch::DOUBTED };
-            let shard = &self.shards[number];
-            shard.add(writes[number].get_or_insert_with(|| shard.start_write()), key, record, stamp);
-        });
-        writes
-    }
-
-    /// A stream's writes under an open head, to `every` shard or to those with changes. Until every shard is claimed
-    /// it only claims, since the stamp to write with comes from the head.
-    async fn write_round(&self, every: bool) -> Round {
-        let (writes, claimed, sequence) = {
-            let (mut table, mut state) = self.lock();
-            let claimed = state.trust.iter().all(Trust::is_seen);
-            state.sequence += 1;
-            (self.take_writes(&mut table, &state, if claimed { ROUND_RECORDS } else { 0 }), claimed, state.sequence)
-        };
-        let commits = self.shards.iter().zip(writes).enumerate().filter_map(|(number, (shard, write))| {
-            let mut write = write.or_else(|| (every || !claimed).then(|| shard.start_write()))?;
-            let keys = mem::take(&mut write.keys);
-            Some(async move { (number, keys, shard.commit(write, Head::Open { writer: self.id, sequence }).await) })
-        });
-        let outcomes = join_all(commits).await;
-
-        let (mut round, (mut table, mut state)) = (Round::default(), self.lock());
-        for (number, keys, outcome) in outcomes {
-            table.written(&keys, outcome.is_ok());
-            let Ok(Before { existed, head }) = outcome else {
-                round.failed = true;
-                continue;
-            };
-            let fault = state.trust[number].replaced(head, self.id, sequence);
-            round.fault |= fault;
-            round.rival |=
-                fault && head.is_some_and(|head| !matches!(head, Head::Open { writer, .. } if writer == self.id));
-            round.inhabited |= existed && !matches!(head, Some(Head::Closed { absence: Absence::Untested, .. }));
-        }
-        if round.fault {
-            tracing::debug!(cluster = %self.cluster, rival = round.rival, "Redis did not hold what this stream left");
-        }
-        round
-    }
-
-    /// Writes what is queued under closed heads, to `every` shard or to those that changed. Tells whether all is well.
-    async fn write_closed(&self, every: bool) -> bool {
-        let (writes, trust, absence) = {
-            let (mut table, state) = self.lock();
-            let queued = table.queued();
-            (self.take_writes(&mut table, &state, queued), state.trust, table.absence)
-        };
-        let commits = self.shards.iter().zip(writes).zip(trust).filter_map(|((shard, write), mut trust)| {
-            let write = write.or_else(|| (every || trust.stale).then(|| shard.start_write()))?;
-            // Its stamp is a new one, and what the shard lacks is not known.
-            trust.lossy |= !trust.is_seen();
-            Some(async move {
-                let before = shard.commit(write, trust.closed(absence)).await;
-                before.is_ok_and(|before| !trust.is_seen() || trust.expects(before.head))
-            })
-        });
-        join_all(commits).await.into_iter().all(|closed| closed)
     }
 }

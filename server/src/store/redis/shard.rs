@@ -20,6 +20,7 @@ pub(super) const SHARDS: usize = 16;
 
 /// No object's field has this length.
 const HEAD_FIELD: &str = "head";
+const REMOVALS: usize = 1_000;
 
 pub(super) fn shard_of(key: ObjectKey) -> usize {
     key.0 as usize % SHARDS
@@ -88,6 +89,24 @@ impl Shard {
             }
         });
         Ok((head, found.collect()))
+    }
+
+    /// The keys of the live objects' records.
+    pub async fn keys(&self) -> Result<Vec<ObjectKey>, Failed> {
+        let (fields,): (Vec<Vec<u8>>,) = self.query("read", redis::pipe().hkeys(&self.key)).await?;
+        Ok(fields
+            .into_iter()
+            .filter_map(|field| Some(ObjectKey(u128::from_le_bytes(field.try_into().ok()?))))
+            .collect())
+    }
+
+    /// Removes live objects' records, a few at a time so that Redis stays quick for others.
+    pub async fn remove(&self, keys: &[ObjectKey]) -> Result<(), Failed> {
+        for keys in keys.chunks(REMOVALS) {
+            let fields: Vec<_> = keys.iter().map(|key| key.0.to_le_bytes().to_vec()).collect();
+            self.query::<()>("write", redis::pipe().hdel(&self.key, fields).ignore()).await?;
+        }
+        Ok(())
     }
 
     pub fn start_write(&self) -> Write {

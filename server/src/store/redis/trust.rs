@@ -5,7 +5,7 @@
 //! next. Whatever else happens, the stamp changes, which puts all that is stored in doubt at once.
 
 use super::format::Head;
-use crate::store::{Epoch, table::Absence};
+use crate::store::{Epoch, StreamId, table::Absence};
 
 /// One session's view of one shard.
 #[derive(Clone, Copy, Debug)]
@@ -15,6 +15,8 @@ pub(super) struct Trust {
     pub lossy: bool,
     /// The stamp has changed, so the records that the session holds are worth writing again.
     pub stale: bool,
+    /// The last stream that left its changes here.
+    pub last_stream: StreamId,
     standing: Standing,
 }
 
@@ -30,7 +32,13 @@ enum Standing {
 
 impl Trust {
     pub fn new() -> Self {
-        Self { stamp: Epoch::new(), lossy: false, stale: false, standing: Standing::Unseen }
+        Self {
+            stamp: Epoch::new(),
+            lossy: false,
+            stale: false,
+            last_stream: StreamId::NONE,
+            standing: Standing::Unseen,
+        }
     }
 
     pub fn is_seen(&self) -> bool {
@@ -45,8 +53,8 @@ impl Trust {
     /// Goes on from the first head that is seen, unless a fault came before.
     fn inherit(&mut self, head: Option<Head>) {
         match head {
-            Some(Head::Closed { stamp, absence }) if !self.stale => {
-                (self.stamp, self.lossy) = (stamp, absence != Absence::Certain);
+            Some(Head::Closed { stamp, absence, last_stream }) if !self.stale => {
+                (self.stamp, self.lossy, self.last_stream) = (stamp, absence != Absence::Certain, last_stream);
             }
             _ => self.lossy = true,
         }
@@ -85,6 +93,7 @@ impl Trust {
 
     /// The head to leave once every change is written.
     pub fn closed(&self, absence: Absence) -> Head {
-        Head::Closed { stamp: self.stamp, absence: if self.lossy { Absence::Doubtful } else { absence } }
+        let absence = if self.lossy { Absence::Doubtful } else { absence };
+        Head::Closed { stamp: self.stamp, absence, last_stream: self.last_stream }
     }
 }

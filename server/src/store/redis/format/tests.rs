@@ -59,8 +59,11 @@ fn version_1_is_still_written_and_read_with_the_same_digests() {
         writeln!(sample, "{} {}", hex(&key.0.to_le_bytes()), hex(&bytes)).unwrap();
         assert_eq!(decode(key, &bytes), Some((record, STAMP)));
     }
-    let heads =
-        [Absence::Untested, Absence::Certain, Absence::Doubtful].map(|absence| Head::Closed { stamp: STAMP, absence });
+    let heads = [Absence::Untested, Absence::Certain, Absence::Doubtful].map(|absence| Head::Closed {
+        stamp: STAMP,
+        absence,
+        last_stream: StreamId(5),
+    });
     for head in [Head::Open { writer: 7, sequence: 9 }].into_iter().chain(heads) {
         writeln!(sample, "head {}", hex(&head.encode())).unwrap();
         assert_eq!(Head::decode(&head.encode()), Some(head));
