@@ -6,7 +6,7 @@
 use std::{
     fmt::Display,
     fs,
-    os::unix::fs::MetadataExt,
+    os::unix::fs::{FileTypeExt, MetadataExt},
     path::{Path, PathBuf},
     sync::mpsc::{self, RecvTimeoutError},
     thread,
@@ -81,7 +81,11 @@ impl<R: Reload> Poller<R> {
         if being_written || self.seen != before || self.seen == self.read {
             return;
         }
-        let outcome = self.source.read();
+        let outcome = match self.seen.iter().find(|stamp| stamp.1 == State::Pipe) {
+            // It would now seem empty, or never end.
+            Some(pipe) => Err(format!("{} is a pipe, which can be read only once", pipe.path().display())),
+            None => self.source.read().map_err(|error| error.to_string()),
+        };
         // What was read may be a mix of two versions.
         if stamps(&self.source) != self.seen {
             return;
@@ -93,9 +97,7 @@ impl<R: Reload> Poller<R> {
                 self.source.apply(value);
                 tracing::info!(source, "reloaded");
             }
-            Err(error) => {
-                tracing::error!(source, error = error.to_string(), "cannot reload; keeping the last good version");
-            }
+            Err(error) => tracing::error!(source, error, "cannot reload; keeping the last good version"),
         }
         metrics::loaded(source, good);
     }
@@ -103,7 +105,20 @@ impl<R: Reload> Poller<R> {
 
 /// A path, and what changes whenever its content does.
 #[derive(Clone, PartialEq)]
-struct Stamp(PathBuf, Option<(u64, u64, i64, i64)>);
+struct Stamp(PathBuf, State);
+
+#[derive(Clone, PartialEq)]
+enum State {
+    Missing,
+    /// Such as the shell's `<(command)`.
+    Pipe,
+    File {
+        inode: u64,
+        bytes: u64,
+        /// Unlike the modification time, it cannot be set back, as `cp -p` and `rsync` do.
+        changed: (i64, i64),
+    },
+}
 
 impl Stamp {
     fn path(&self) -> &Path {
@@ -113,8 +128,13 @@ impl Stamp {
 
 fn stamps(source: &impl Reload) -> Vec<Stamp> {
     let stamp = |path: PathBuf| {
-        // Unlike the modification time, the change time cannot be set back, as `cp -p` and `rsync` do.
-        let state = fs::metadata(&path).ok().map(|file| (file.ino(), file.size(), file.ctime(), file.ctime_nsec()));
+        let state = match fs::metadata(&path) {
+            Err(_) => State::Missing,
+            Ok(file) if file.file_type().is_fifo() => State::Pipe,
+            Ok(file) => {
+                State::File { inode: file.ino(), bytes: file.size(), changed: (file.ctime(), file.ctime_nsec()) }
+            }
+        };
         Stamp(path, state)
     };
     source.files().into_iter().map(stamp).collect()

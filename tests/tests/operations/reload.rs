@@ -1,8 +1,9 @@
 //! Configuration that changes under a running server.
 
-use std::{fs, os::unix::fs::symlink, path::Path};
+use std::{fs, os::unix::fs::symlink, path::Path, process::Command, thread};
 
 use refreshd_proto::v1::Reason;
+use refreshd_tests::succeed;
 use tempfile::TempDir;
 
 use crate::server::{APP, Server, URL, decide, update, write};
@@ -84,6 +85,21 @@ fn a_broken_or_emptied_file_keeps_the_last_good_policy_and_is_reported() {
         write(&rules, muting("ConfigMap"));
         server.wait_for_metric(FAILING, 0.0);
     }
+}
+
+#[test]
+fn a_pipe_is_not_read_again_and_an_edit_that_would_need_it_is_reported() {
+    let folder = TempDir::new().unwrap();
+    let (pipe, rules) = (folder.path().join("app.yaml"), folder.path().join("rules.yaml"));
+    write(&rules, muting("ConfigMap"));
+    succeed(Command::new("mkfifo").arg(&pipe));
+    thread::spawn(move || fs::write(pipe, APP).unwrap());
+    let mut server = Server::start(folder.path(), "--config app.yaml --config rules.yaml");
+
+    write(&rules, muting("Service"));
+    assert!(server.replica.process.wait_for_line("cannot reload").contains("app.yaml is a pipe"));
+    server.wait_for_metric(FAILING, 1.0);
+    assert!(mutes_config_maps(&server));
 }
 
 #[test]
