@@ -25,6 +25,8 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(360);
 const PING_INTERVAL: Duration = Duration::from_secs(30);
 /// A client with more watches opens another connection.
 const MAX_STREAMS: u32 = 1000;
+/// As in the API server. A token that names many groups can pass hyper's 16 KiB.
+const MAX_HEADER_BYTES: u32 = 1 << 20;
 
 /// What a caller gives in its proxy URL, with any user name. Only a digest is kept.
 pub struct Password(hmac::Key, hmac::Tag);
@@ -103,7 +105,8 @@ impl Proxy {
 
         let mut builder = auto::Builder::new(TokioExecutor::new());
         builder.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
-        builder.http2().timer(TokioTimer::new()).keep_alive_interval(PING_INTERVAL).max_concurrent_streams(MAX_STREAMS);
+        builder.http2().timer(TokioTimer::new()).keep_alive_interval(PING_INTERVAL);
+        builder.http2().max_concurrent_streams(MAX_STREAMS).max_header_list_size(MAX_HEADER_BYTES);
         let (proxy, address) = (self.clone(), Arc::new(address));
         let service = service_fn(move |request| {
             let (proxy, address) = (proxy.clone(), address.clone());

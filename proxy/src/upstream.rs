@@ -10,6 +10,7 @@ use std::{
 
 use hyper::body::Incoming;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector};
+use hyper_timeout::TimeoutConnector;
 use hyper_util::{
     client::legacy::{Client, connect::HttpConnector},
     rt::{TokioExecutor, TokioTimer},
@@ -18,14 +19,19 @@ use rustls::pki_types::{CertificateDer, ServerName};
 
 use crate::target::{Address, Target, TargetError};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// It is divided among a host's addresses.
+const TCP_TIMEOUT: Duration = Duration::from_secs(10);
+/// For that and the TLS handshake. Argo CD times only its handshake with the proxy, and then would wait for ever.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// With three more probes, a watch on a dead connection ends after 45 s, as in client-go.
 const KEEPALIVE: Duration = Duration::from_secs(30);
 const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(5);
 /// Less than load balancers allow, so that a connection is seldom closed just as it is reused.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+/// Each warning, such as one for an unknown field, has a header of its own. hyper allows 100.
+const MAX_HEADERS: usize = 1_000;
 
-pub(crate) type Upstream = Client<HttpsConnector<HttpConnector>, Incoming>;
+pub(crate) type Upstream = Client<TimeoutConnector<HttpsConnector<HttpConnector>>, Incoming>;
 
 /// `own` is the proxy's CA, which a cluster Secret holds for Argo CD's sake, and which vouches for no API server.
 pub(crate) fn client(target: &Target, own: &CertificateDer<'_>) -> Result<Upstream, TargetError> {
@@ -43,11 +49,13 @@ pub(crate) fn client(target: &Target, own: &CertificateDer<'_>) -> Result<Upstre
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
-    tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+    tcp.set_connect_timeout(Some(TCP_TIMEOUT));
     tcp.set_keepalive(Some(KEEPALIVE));
     tcp.set_keepalive_interval(Some(KEEPALIVE_INTERVAL));
     tcp.set_keepalive_retries(Some(3));
+    let mut connector = TimeoutConnector::new(HttpsConnector::new(tcp, tls, true, Arc::new(name)));
+    connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
     let mut builder = Client::builder(TokioExecutor::new());
-    builder.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT);
-    Ok(builder.build(HttpsConnector::new(tcp, tls, true, Arc::new(name))))
+    builder.pool_timer(TokioTimer::new()).pool_idle_timeout(IDLE_TIMEOUT).http1_max_headers(MAX_HEADERS);
+    Ok(builder.build(connector))
 }

@@ -58,6 +58,33 @@ async fn an_api_server_with_another_certificate_gets_no_request() {
 }
 
 #[tokio::test]
+async fn an_api_server_that_takes_the_connection_and_says_nothing_is_given_up_on() {
+    let (mut rig, silent) = (Rig::start().await, TcpListener::bind("127.0.0.1:0").await.unwrap());
+    rig.upstream = silent.local_addr().unwrap();
+    rig.proxy.front([target(rig.upstream, &api_server().await.1)]);
+    assert_eq!(rig.client().await.send(get(MAPS)).await.status(), StatusCode::BAD_GATEWAY);
+}
+
+#[tokio::test]
+async fn a_long_token_passes() {
+    let mut rig = Rig::start().await;
+    let (client, mut request, token) = (rig.client().await, get("/api"), format!("Bearer {}", "x".repeat(60_000)));
+    request.headers_mut().insert("authorization", token.parse().unwrap());
+    assert!(rig.exchange(&client, request, ok("")).await.0.headers()["authorization"] == token);
+}
+
+#[tokio::test]
+async fn a_response_with_a_warning_for_each_of_many_fields_passes() {
+    let mut rig = Rig::start().await;
+    let (client, mut response) = (rig.client().await, ok("{}"));
+    for field in 0..150 {
+        response.headers_mut().append("warning", format!(r#"299 - "unknown field {field}""#).parse().unwrap());
+    }
+    let (_, response) = rig.exchange(&client, get("/api"), response).await;
+    assert_eq!((response.status(), response.headers().get_all("warning").iter().count()), (StatusCode::OK, 150));
+}
+
+#[tokio::test]
 async fn a_request_goes_to_the_tunnels_server_with_the_callers_token_or_none() {
     let mut rig = Rig::start().await;
     let client = rig.client().await;
