@@ -51,7 +51,7 @@ impl Proxy {
         let writing = (!request.method().is_safe()).then(|| self.writing.token());
         let response = exchange(&front, request).await.unwrap_or_else(|error| {
             // Neither hyper's nor rustls's errors quote a request.
-            let causes: Vec<_> = iter::successors(Some(&*error as &dyn Error), |&error| error.source()).collect();
+            let causes = iter::successors(Some(&*error as &dyn Error), |&error| error.source());
             let cause = causes.last().map(ToString::to_string).unwrap_or_default();
             front.filter.metrics.upstream_failed(&cause);
             status(StatusCode::BAD_GATEWAY, &format!("refreshd proxy cannot reach the API server: {cause}"))

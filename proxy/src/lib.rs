@@ -32,7 +32,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 pub use self::{
     authority::{Authority, AuthorityError},
     filter::Hidden,
-    target::{IN_CLUSTER, Target, TargetError},
+    target::{Target, TargetError},
     tunnel::Password,
 };
 

@@ -6,10 +6,8 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use http::Uri;
 use kube::config::{Config, NamedCluster};
 use refreshd_client::Cluster;
+use refreshd_engine::policy::IN_CLUSTER_SERVER;
 use rustls::pki_types::{CertificateDer, pem::PemObject};
-
-/// What Argo CD calls the cluster that it runs in, whatever address it dials.
-pub const IN_CLUSTER: &str = "https://kubernetes.default.svc";
 
 /// Why a cluster cannot be fronted. It never quotes a credential.
 #[derive(Debug, thiserror::Error)]
@@ -73,7 +71,7 @@ impl Target {
         target.insecure = given.insecure_skip_tls_verify == Some(true);
         // No other name is passed on: if it were not Argo CD's, apps would seem to deploy elsewhere.
         if named.name == "in-cluster" {
-            target.cluster.server = IN_CLUSTER.into();
+            target.cluster.server = IN_CLUSTER_SERVER.into();
         }
         Ok(target)
     }
@@ -81,7 +79,7 @@ impl Target {
     /// The cluster that Argo CD runs in.
     pub fn in_cluster(config: &Config) -> Result<Self, TargetError> {
         Ok(Self {
-            cluster: Cluster { server: IN_CLUSTER.into(), name: String::new() },
+            cluster: Cluster { server: IN_CLUSTER_SERVER.into(), name: String::new() },
             roots: config.root_cert.iter().flatten().map(|der| der.clone().into()).collect(),
             server_name: config.tls_server_name.clone(),
             insecure: config.accept_invalid_certs,

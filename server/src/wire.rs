@@ -13,6 +13,9 @@ const REPLY_BUDGET_BYTES: usize = MAX_MESSAGE_BYTES / 4;
 /// What an app takes in a reply beside its name, at most.
 const APP_BYTES: usize = 32;
 
+// The SDK keeps back just what the engine would not read. Neither crate may depend on the other.
+const _: () = assert!(refreshd_proto::MAX_OBJECT_BYTES == refreshd_engine::object::MAX_OBJECT_BYTES);
+
 /// `None` for a type that is not known.
 pub(crate) fn change(delta: &v1::Delta) -> Option<Change> {
     match delta.r#type() {

@@ -10,7 +10,8 @@ use smol_str::SmolStr;
 use super::{Application, Destination, Policy, application::DestinationId, kinds::KindPolicy, placement::Placement};
 use crate::{digest, object::ObjectKey, rule::Rule};
 
-const IN_CLUSTER_SERVER: &str = "https://kubernetes.default.svc";
+/// What Argo CD calls the cluster that it runs in, whatever address it dials.
+pub const IN_CLUSTER_SERVER: &str = "https://kubernetes.default.svc";
 const IN_CLUSTER_NAME: &str = "in-cluster";
 
 /// What is kept of a cluster Secret.

@@ -16,7 +16,7 @@ use smol_str::SmolStr;
 use self::{application::DestinationId, cluster::Directory, kinds::Compiled, placement::Placement};
 pub use self::{
     application::{Application, Destination},
-    cluster::{Cluster, ClusterSecret},
+    cluster::{Cluster, ClusterSecret, IN_CLUSTER_SERVER},
     project::{Project, ResourcePattern},
     settings::{GlobalProject, Settings},
 };

@@ -8,7 +8,7 @@ use futures::{StreamExt, stream};
 use http::{Response, header};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Frame, Incoming};
-use refreshd_client::{Object, scan};
+use refreshd_client::Object;
 use refreshd_server::kubernetes::wire::{self, Metadata};
 
 use super::{
@@ -92,17 +92,11 @@ impl Source {
 impl Page {
     fn read(json: Bytes) -> Option<Self> {
         let (metadata, items) = wire::page(&json)?;
-        let (mut api_version, mut kind) = (None, None);
-        scan::members(&json, scan::skip_space(&json, 0), |key, at| {
-            let end = scan::value_end(&json, at)?;
-            match key {
-                b"apiVersion" => api_version = scan::text(&json[at..end]),
-                b"kind" => kind = scan::text(&json[at..end]),
-                _ => {}
-            }
-            Some(end)
-        })?;
-        let (api_version, kind) = (api_version?, kind?);
+        let list = Object::from_json(json.clone());
+        let (api_version, kind) = (list.api_version(), list.kind());
+        if api_version.is_empty() || kind.is_empty() {
+            return None;
+        }
         let kind = kind.strip_suffix("List").unwrap_or(&kind);
         let (places, objects) = (items.into_iter())
             .map(|item| {

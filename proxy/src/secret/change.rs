@@ -7,11 +7,12 @@ use std::path::Path;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::Uri;
+use refreshd_engine::policy::IN_CLUSTER_SERVER;
 use rustls::pki_types::CertificateDer;
 use serde_json::{Value, json};
 
 use super::Secret;
-use crate::{IN_CLUSTER, TargetError, target::certificates};
+use crate::{TargetError, target::certificates};
 
 /// Why there is no change to print.
 #[derive(Debug, thiserror::Error)]
@@ -54,7 +55,7 @@ impl Change {
         let namespace = Some(object["metadata"]["namespace"].as_str().unwrap_or("argocd"));
         let namespace = namespace.filter(|name| is_name(name)).ok_or(ChangeError::NoSecret)?;
         let secret = Secret::read(object)?;
-        let in_cluster = secret.server == IN_CLUSTER;
+        let in_cluster = secret.server == IN_CLUSTER_SERVER;
         let needs_trust = !in_cluster && !secret.target()?.insecure;
 
         let address = address(proxy_url).filter(|_| !proxy_url.contains('@')).ok_or(ChangeError::Url)?;

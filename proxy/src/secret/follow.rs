@@ -2,11 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use refreshd_server::kubernetes::{Client, Collection, Error, Feed, Kind, Update, wire::Item};
+use refreshd_engine::policy::IN_CLUSTER_SERVER;
+use refreshd_server::{
+    kubernetes::{Client, Error, Feed, Update, wire::Item},
+    source::kube::cluster_secrets,
+};
 use tokio::sync::mpsc;
 
 use super::Secret;
-use crate::{IN_CLUSTER, Proxy, Target};
+use crate::{Proxy, Target};
 
 /// By the Secret's name.
 type Targets = BTreeMap<String, Target>;
@@ -16,11 +20,8 @@ impl Proxy {
     ///
     /// It returns once they are listed, and then follows them in the background.
     pub async fn front_secrets(&self, client: Client, namespace: String, home: Target) -> Result<(), Error> {
-        let selectors = &[("labelSelector", "argocd.argoproj.io/secret-type=cluster")];
-        let secrets =
-            Collection { kind: Kind::new("", "v1", "Secret", "secrets"), namespace: Some(namespace), selectors };
         let (sender, updates) = mpsc::channel(64);
-        let _feed = Feed::start(client, secrets, (), sender);
+        let _feed = Feed::start(client, cluster_secrets(&namespace), (), sender);
         let mut follower =
             Follower { proxy: self.clone(), home, _feed, updates, targets: Targets::new(), listing: None };
         while !follower.step().await? {}
@@ -74,7 +75,7 @@ impl Follower {
 fn read(item: Item) -> Option<(String, Target)> {
     let secret = Secret::read(&serde_json::from_slice(&item.json).unwrap_or_default());
     // Argo CD ignores that Secret's address and TLS settings.
-    if secret.as_ref().is_ok_and(|secret| secret.server == IN_CLUSTER) {
+    if secret.as_ref().is_ok_and(|secret| secret.server == IN_CLUSTER_SERVER) {
         return None;
     }
     let name = item.metadata.name;

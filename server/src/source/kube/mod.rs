@@ -82,6 +82,11 @@ impl Part {
     }
 }
 
+/// The cluster Secrets of the Argo CD in this namespace.
+pub fn cluster_secrets(namespace: &str) -> Collection {
+    Part::Clusters.collection(Some(namespace))
+}
+
 /// The namespaces in which Argo CD is installed.
 pub async fn installations(client: &Client) -> Result<Vec<String>, Error> {
     let found = Part::ArgocdCm.collection(None).sample(client, 100).await?;
