@@ -22,7 +22,7 @@ impl PolicyHandle {
     }
 
     /// Takes the policy out of force, so that callers answer refresh by themselves until the next one.
-    pub fn withdraw(&self) {
+    pub(crate) fn withdraw(&self) {
         self.0.send_replace(None);
     }
 

@@ -51,12 +51,7 @@ impl Service {
         &self.shared.policy
     }
 
-    /// Whether it has a policy and is not stopping. The store plays no part, since it decides without one too.
-    pub fn is_ready(&self) -> bool {
-        self.readiness().is_ok()
-    }
-
-    /// The same, with the reason.
+    /// Fails, with the reason, while it has no policy or is stopping. It decides without its store too.
     pub fn readiness(&self) -> Result<(), &'static str> {
         if self.shared.stopping.is_cancelled() {
             return Err("the replica is stopping");

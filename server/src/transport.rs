@@ -51,7 +51,7 @@ impl Service {
     /// Serves until [`Service::stop`]; then until its streams have drained, or their grace and five seconds are over.
     pub async fn serve_secured(self, listener: TcpListener, security: Security) -> Result<(), Error> {
         let (reporter, health) = tonic_health::server::health_reporter();
-        report(&reporter, self.is_ready()).await;
+        report(&reporter, self.readiness().is_ok()).await;
         let budget = Budget::new(self.shared.options.limits);
         let calls = u32::try_from(self.shared.options.limits.streams).unwrap_or(u32::MAX);
         let server = Server::builder()
@@ -73,7 +73,7 @@ impl Service {
         let stopped = async {
             let (mut changes, mut reported) = (shared.policy.changes(), None);
             while !shared.stopping.is_cancelled() {
-                let ready = self.is_ready();
+                let ready = self.readiness().is_ok();
                 if reported.replace(ready) != Some(ready) {
                     report(&reporter, ready).await;
                 }

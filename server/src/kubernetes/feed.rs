@@ -45,7 +45,7 @@ pub struct Collection {
 
 impl Collection {
     /// The first objects, up to `limit`.
-    pub async fn sample(&self, client: &Client, limit: usize) -> Result<Vec<Item>, Error> {
+    pub(crate) async fn sample(&self, client: &Client, limit: usize) -> Result<Vec<Item>, Error> {
         Ok(self.page(client, limit, "").await?.1)
     }
 

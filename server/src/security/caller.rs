@@ -18,7 +18,7 @@ use crate::ClusterName;
 
 /// The caller of an RPC.
 #[derive(Clone)]
-pub struct Caller(
+pub(crate) struct Caller(
     /// `None` on a server that has no identities.
     Option<Arc<Admitted>>,
 );

@@ -61,7 +61,7 @@ async fn handshake(socket: TcpStream, acceptor: Option<TlsAcceptor>) -> Option<C
 
 /// The other end of a connection.
 #[derive(Clone, Debug, Default)]
-pub struct Peer {
+pub(crate) struct Peer {
     pub(super) address: Option<SocketAddr>,
     /// Its certificate, then any intermediates; empty if it showed none.
     pub(super) chain: Arc<[CertificateDer<'static>]>,
@@ -69,7 +69,7 @@ pub struct Peer {
 
 /// An accepted connection, with or without TLS.
 #[derive(Debug)]
-pub struct Connection(Either<TcpStream, TlsStream<TcpStream>>, Peer);
+pub(crate) struct Connection(Either<TcpStream, TlsStream<TcpStream>>, Peer);
 
 impl Connected for Connection {
     type ConnectInfo = Peer;

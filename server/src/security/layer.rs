@@ -21,7 +21,7 @@ use crate::telemetry::metrics;
 
 /// The service that [`Security::layer`] makes.
 #[derive(Clone, Debug)]
-pub struct Guard<S> {
+pub(crate) struct Guard<S> {
     pub(super) inner: S,
     pub(super) security: Security,
 }

@@ -1,8 +1,8 @@
 //! TLS, and who may call what about which clusters.
 //!
-//! [`Security::layer`] identifies the caller of every RPC, checks that it may decide or read, and ends the call if
-//! it no longer may. That leaves only the cluster to an RPC: it takes [`Caller::of`] its request, then calls
-//! [`Caller::cluster`] for one cluster, or filters a fleet-wide answer with [`Caller::sees`].
+//! `Security::layer` identifies the caller of every RPC, checks that it may decide or read, and ends the call if
+//! it no longer may. That leaves only the cluster to an RPC: it takes `Caller::of` its request, then calls
+//! `Caller::cluster` for one cluster, or filters a fleet-wide answer with `Caller::sees`.
 
 mod caller;
 mod connection;
@@ -21,14 +21,12 @@ use std::{
 use futures::Stream;
 use tokio::{net::TcpListener, sync::watch};
 
-pub use self::{
-    caller::Caller,
-    connection::{Connection, Peer},
-    layer::Guard,
-    tls::provider,
-};
+pub(crate) use self::caller::Caller;
+pub use self::tls::provider;
 use self::{
+    connection::{Connection, Peer},
     identities::{Identities, IdentitiesFile},
+    layer::Guard,
     tls::{Tls, TlsFiles},
 };
 use crate::source::{
@@ -96,12 +94,12 @@ impl Security {
     }
 
     /// The listener's connections, once any TLS handshake is done.
-    pub fn incoming(&self, listener: TcpListener) -> impl Stream<Item = io::Result<Connection>> + use<> {
+    pub(crate) fn incoming(&self, listener: TcpListener) -> impl Stream<Item = io::Result<Connection>> + use<> {
         connection::incoming(listener, self.trust.subscribe())
     }
 
     /// The layer that must stand before every gRPC service.
-    pub fn layer<S>(&self) -> impl tower::Layer<S, Service = Guard<S>> + Clone + use<S> {
+    pub(crate) fn layer<S>(&self) -> impl tower::Layer<S, Service = Guard<S>> + Clone + use<S> {
         let security = self.clone();
         tower::layer::layer_fn(move |inner| Guard { inner, security: security.clone() })
     }

@@ -61,7 +61,7 @@ pub fn inspect(paths: &[PathBuf], options: &Options) -> Loaded {
 }
 
 /// The files that [`load`] would read.
-pub fn list(paths: &[PathBuf]) -> Vec<PathBuf> {
+pub(super) fn list(paths: &[PathBuf]) -> Vec<PathBuf> {
     Walk::new(paths).files.into_iter().map(|(shown, _)| shown).collect()
 }
 

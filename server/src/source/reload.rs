@@ -20,7 +20,7 @@ use crate::telemetry::metrics;
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Something that is made from files.
-pub trait Reload: Send + 'static {
+pub(crate) trait Reload: Send + 'static {
     /// What logs and metrics call it.
     const SOURCE: &str;
     /// What the files give.
@@ -46,7 +46,7 @@ pub struct Watch {
 
 /// Reads and applies the files now, and again after each change. Only the first failure is returned: after a later
 /// one, the last good value stays in force.
-pub fn watch<R: Reload>(source: R) -> Result<Watch, R::Error> {
+pub(crate) fn watch<R: Reload>(source: R) -> Result<Watch, R::Error> {
     let mut poller = Poller::start(source)?;
     let (stop, stopped) = mpsc::channel();
     thread::spawn(move || {

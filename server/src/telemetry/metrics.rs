@@ -38,7 +38,7 @@ pub(super) fn timer(name: &'static str, description: &'static str) -> Histogram<
 }
 
 /// Records a round trip to a store outside the process, such as a `read` or a `write`.
-pub fn store_operation(operation: &'static str, took: Duration, succeeded: bool) {
+pub(crate) fn store_operation(operation: &'static str, took: Duration, succeeded: bool) {
     static TIME: LazyLock<Histogram<f64>> =
         LazyLock::new(|| timer("refreshd.store.duration", "Time of a round trip to the store, failed ones included."));
     static ERRORS: LazyLock<Counter<u64>> =

@@ -1,9 +1,9 @@
 //! Metrics and traces on OpenTelemetry, and the admin endpoint that serves probes and Prometheus.
 
-pub mod admin;
+mod admin;
 mod decisions;
 pub mod metrics;
-pub mod policy;
+pub(crate) mod policy;
 pub(crate) mod span;
 mod tally;
 

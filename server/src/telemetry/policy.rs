@@ -14,7 +14,7 @@ const MAX_LOGGED_FINDINGS: usize = 100;
 
 /// Logs each of a source's findings when it first appears, and keeps their number in a metric.
 #[derive(Debug, Default)]
-pub struct Findings(HashSet<Finding>);
+pub(crate) struct Findings(HashSet<Finding>);
 
 impl Findings {
     /// Takes all the findings of the policy that has just come into force.
