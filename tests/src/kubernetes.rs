@@ -9,7 +9,6 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::Command,
-    time::{Duration, Instant},
 };
 
 use kube::{Client, Config, config::Kubeconfig};
@@ -17,7 +16,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub use self::{link::Link, objects::Api};
-use crate::{PATIENCE, Process, free_port};
+use crate::{Process, eventually, free_port};
 
 /// The user who may do anything.
 pub const ADMIN: &str = "admin";
@@ -133,11 +132,8 @@ impl Kubernetes {
             self.port, self.etcd_port
         );
         self.server = Some(spawn("kube-apiserver", &flags, self.folder.path()));
-        let started = Instant::now();
-        while self.api.client.request_text(http::Request::get("/readyz").body(Vec::new()).unwrap()).await.is_err() {
-            assert!(started.elapsed() < PATIENCE, "the API server did not start");
-            tokio::time::sleep(Duration::from_millis(200)).await;
-        }
+        let probe = || self.api.client.request_text(http::Request::get("/readyz").body(Vec::new()).unwrap());
+        eventually("the API server", async || probe().await.is_ok()).await;
     }
 
     /// Discards etcd's history. The API server has a history of its own, which only a restart discards.

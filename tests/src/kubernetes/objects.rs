@@ -1,14 +1,12 @@
 //! Writes objects that are given as JSON.
 
-use std::time::{Duration, Instant};
-
 use kube::{
     Client,
     core::{ApiResource, GroupVersion},
 };
 use serde_json::{Value, json};
 
-use crate::PATIENCE;
+use crate::eventually;
 
 /// A client whose calls panic when they fail.
 #[derive(Clone)]
@@ -93,11 +91,8 @@ impl Api {
     }
 
     async fn until(&self, method: &str, path: &str, body: &Value, holds: impl Fn(&Value) -> bool) {
-        let started = Instant::now();
-        while !self.call(method, path, body).await.is_ok_and(|answer| holds(&answer)) {
-            assert!(started.elapsed() < PATIENCE, "{method} {path} never gave the answer awaited");
-            tokio::time::sleep(Duration::from_millis(50)).await;
-        }
+        let check = async || self.call(method, path, body).await.is_ok_and(|answer| holds(&answer));
+        eventually(&format!("the right answer to {method} {path}"), check).await;
     }
 }
 

@@ -1,16 +1,10 @@
 //! `refreshd serve --kube`.
 
-use std::{
-    cell::Cell,
-    fs,
-    path::Path,
-    time::{Duration, Instant},
-};
+use std::{cell::Cell, fs, path::Path};
 
-use kube::{Client, Config};
 use refreshd_client::{Cluster, ConnectOptions, Connection, Decision, DeltaType, Event, Object, Reason};
 use refreshd_tests::{
-    PATIENCE, Process, Replica, free_port,
+    Process, Replica, eventually, free_port, http_get,
     kubernetes::{ADMIN, Kubernetes, Link},
     refreshd,
 };
@@ -51,11 +45,8 @@ impl Service {
     }
 
     async fn until(&self, name: &str, expected: impl Into<Option<Reason>>) {
-        let (started, expected) = (Instant::now(), expected.into());
-        while self.reason(name).await != expected {
-            assert!(started.elapsed() < PATIENCE, "{name} never got {expected:?}");
-            tokio::time::sleep(Duration::from_millis(10)).await;
-        }
+        let expected = expected.into();
+        eventually(&format!("{name} to get {expected:?}"), async || self.reason(name).await == expected).await;
     }
 }
 
@@ -170,25 +161,19 @@ async fn a_policy_that_has_gone_stale_is_withdrawn_until_it_is_current_again() {
     service.replica.process.wait_for_line("too stale");
     api.delete(&rules).await;
     service.until("shop/a", None).await;
-    let mut admin = Config::new(format!("http://{admin}").parse().unwrap());
-    admin.default_retry = false;
-    let admin = Client::try_from(admin).unwrap();
-    let get = |path| admin.request_text(http::Request::get(path).body(Vec::new()).unwrap());
-    assert!(get("/readyz").await.is_err());
-    let metrics = get("/metrics").await.unwrap();
+    let get = |path| http_get(admin.parse().unwrap(), path);
+    assert_eq!(get("/readyz").0, 503);
+    let metrics = get("/metrics").1;
     let staleness = metrics.lines().find_map(|line| line.strip_prefix("refreshd_policy_staleness_seconds "));
     assert!(staleness.unwrap().parse::<f64>().unwrap() > 0.0);
     link.mend();
-    let started = Instant::now();
-    let first = loop {
-        match service.reason("shop/a").await {
-            Some(reason) => break reason,
-            None => assert!(started.elapsed() < PATIENCE, "the policy never came back"),
-        }
-        tokio::time::sleep(Duration::from_millis(10)).await;
-    };
-    assert_eq!(first, Reason::Changed);
-    assert!(get("/readyz").await.is_ok());
+    let mut first = None;
+    eventually("the policy to come back", async || {
+        first = service.reason("shop/a").await;
+        first.is_some()
+    })
+    .await;
+    assert_eq!((first, get("/readyz").0), (Some(Reason::Changed), 200));
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -7,7 +7,7 @@ use std::{
 };
 
 use refreshd_tests::{
-    PATIENCE, Process, Replica, Signal,
+    Process, Replica, Signal, eventually,
     kubernetes::{ADMIN, Api, Kubernetes, Link},
     refreshd, wait_for,
 };
@@ -63,10 +63,7 @@ impl Watch {
 
     /// Waits for an edit of the policy to hold, by updating an object that is there for the purpose.
     async fn settle(&mut self, probe: &Value, expected: &str) {
-        let started = Instant::now();
-        while self.update(probe).await != expected {
-            assert!(started.elapsed() < PATIENCE, "the policy never gave {expected}");
-        }
+        eventually(&format!("the policy to give {expected}"), async || self.update(probe).await == expected).await;
     }
 
     /// Presses Ctrl-C, and returns all that it printed.
