@@ -86,8 +86,8 @@ func (d *dispatcher) apply(entries []entry, decisions []*refreshdv1.Decision) {
 		if d.handlers.Decided != nil {
 			d.handlers.Decided(e.Object.ref, decision)
 		}
-		// The service did not read it, so it cannot know that this is a CRD.
-		unreadAPI := decision.Reason == refreshdv1.Reason_REASON_TOO_DEEP && e.Object.ref.definesAPIs()
+		// The service cannot know that what it did not read is a CRD.
+		unreadAPI := unread(decision.Reason) && e.Object.ref.definesAPIs()
 		rediscover = rediscover || decision.Rediscover || unreadAPI
 		if decision.Verdict == refreshdv1.Verdict_VERDICT_SKIP {
 			continue
@@ -112,6 +112,11 @@ func (d *dispatcher) apply(entries []entry, decisions []*refreshdv1.Decision) {
 			signal(d.rediscover)
 		}
 	}
+}
+
+// unread reports whether the reason is one of those for a delta that the service cannot read.
+func unread(reason refreshdv1.Reason) bool {
+	return refreshdv1.Reason_REASON_NOT_JSON <= reason && reason <= refreshdv1.Reason_REASON_UNKNOWN_TYPE
 }
 
 func (d *dispatcher) fallBack(e *entry, reason refreshdv1.Reason) {

@@ -67,8 +67,9 @@ type Handlers struct {
 	// Fallback refreshes whatever the caller would have refreshed without refreshd. It gets the
 	// changes that the service did not answer, or could not attribute.
 	Fallback func(Change)
-	// Decided, if set, sees every decision, the SDK's own included. Unlike the others it is called
-	// from inside [Stream.Send], for an event that cannot be queued, so it must not block or use the stream.
+	// Decided, if set, sees every decision, the SDK's own included. Unlike the others it is also called
+	// from inside [Stream.Send], for an event that cannot be queued. So it must be safe for concurrent
+	// use, and must not block or use the stream.
 	Decided func(Ref, *refreshdv1.Decision)
 }
 

@@ -11,8 +11,8 @@ import (
 
 // link is one gRPC stream. Its goroutines do all the waiting for the network, so the pump never does.
 type link struct {
-	// Closed once the connection is up. Batches wait for that, since one that may have been seen
-	// cannot be sent again as it was.
+	// Closed once the service has accepted the stream. Batches wait for that, since one that may
+	// have been seen cannot be sent again as it was.
 	ready chan struct{}
 	// Takes requests to send. Closing it closes the sending side.
 	outbox    chan *refreshdv1.StreamRequest
@@ -57,8 +57,11 @@ func (l *link) receive(ctx context.Context, service refreshdv1.DecisionServiceCl
 	if err != nil {
 		return err
 	}
-	close(l.ready)
 	go l.send(ctx, stream, heartbeat)
+	// A refusal has no headers, and Recv learns its status.
+	if headers, _ := stream.Header(); headers != nil {
+		close(l.ready)
+	}
 	for {
 		response, err := stream.Recv()
 		if err != nil {

@@ -24,6 +24,7 @@ var copies = []string{
 var maskKey = []byte(rand.Text())
 
 // maskSecret returns a Secret with digests in place of its values. It copies the maps that it changes.
+// The result is nil if the annotations are not a map: masking them whole would hide the Secret's app.
 func maskSecret(ref Ref, secret map[string]any) map[string]any {
 	secret = maps.Clone(secret)
 	for _, field := range []string{"data", "stringData"} {
@@ -53,7 +54,7 @@ func maskSecret(ref Ref, secret map[string]any) map[string]any {
 			}
 		}
 	default:
-		metadata["annotations"] = digest(ref, "annotations", annotations)
+		return nil
 	}
 	return secret
 }

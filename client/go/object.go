@@ -65,7 +65,9 @@ func FromUnstructured(content map[string]any) Object {
 		return Object{ref: ref, fault: refreshdv1.Reason_REASON_NO_IDENTITY}
 	}
 	if ref.isSecret() {
-		content = maskSecret(ref, content)
+		if content = maskSecret(ref, content); content == nil {
+			return Unreadable(ref)
+		}
 	}
 
 	buffer := scratch.Get().(*[]byte)

@@ -73,6 +73,7 @@ func TestWhatCannotBeSentSaysWhy(t *testing.T) {
 	}
 	cycle := map[string]any{}
 	cycle["again"] = cycle
+	oddSecret := map[string]any{"kind": "Secret", "metadata": map[string]any{"name": "a", "annotations": map[string]string{}}}
 	for name, test := range map[string]struct {
 		object Object
 		want   refreshdv1.Reason
@@ -82,6 +83,7 @@ func TestWhatCannotBeSentSaysWhy(t *testing.T) {
 		"a cycle":            {FromUnstructured(widget(cycle)), refreshdv1.Reason_REASON_TOO_DEEP},
 		"too large":          {FromUnstructured(widget(strings.Repeat("x", maxObjectBytes))), refreshdv1.Reason_REASON_TOO_LARGE},
 		"not a number":       {FromUnstructured(widget(math.NaN())), refreshdv1.Reason_REASON_NOT_JSON},
+		"odd annotations":    {FromUnstructured(oddSecret), refreshdv1.Reason_REASON_NOT_JSON},
 		"nil":                {FromUnstructured(nil), refreshdv1.Reason_REASON_NO_IDENTITY},
 		"cut short":          {FromJSON([]byte(`{"kind":"Secret","data":{"a":"b"`)), refreshdv1.Reason_REASON_NOT_JSON},
 		"no kind":            {FromJSON([]byte(`{"metadata":{"name":"a"},"data":{"a":"b"}}`)), refreshdv1.Reason_REASON_NO_IDENTITY},

@@ -85,6 +85,7 @@ func (p *pump) run(stop <-chan struct{}) {
 		case <-ready:
 			p.link.connected = true
 		case <-p.stream.wake:
+		case <-p.stream.lingered.C:
 		case <-timer.C:
 		case <-stop:
 			stop, p.closeBy = nil, time.Now().Add(p.options.Timeout)

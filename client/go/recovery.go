@@ -15,6 +15,8 @@ import (
 const (
 	firstBackoff   = 20 * time.Millisecond
 	longestBackoff = 2 * time.Second
+	// A replica that is stopping may drain each new link at once.
+	shortestRound = 100 * time.Millisecond
 	// A link that lasted this long was working, even if it carried nothing.
 	steady = time.Second
 )
@@ -83,7 +85,7 @@ func (p *pump) endLink(cause error) {
 	if p.link.connected && len(p.sent) == 0 && time.Since(p.link.opened) >= steady {
 		p.outage = outage{}
 	}
-	pause := firstBackoff / 4
+	pause := max(shortestRound-time.Since(p.link.opened), firstBackoff/4)
 	if asked := p.link.finishing && len(p.sent) == 0; !asked || cause != io.EOF {
 		if cause == io.EOF {
 			cause = errEnded
@@ -101,7 +103,8 @@ func (p *pump) dropLink() {
 	var again []entry
 	for _, sent := range p.sent {
 		if sent.entries == nil {
-			p.missed += sent.missed
+			// A later batch may have reported this one, but the gap lies before all that are sent again.
+			p.missed = max(p.missed+sent.missed, 1)
 		} else {
 			sent.entries[0].missed = sent.missed
 			again = append(again, sent.entries...)

@@ -32,6 +32,8 @@ type Stream struct {
 	done chan struct{}
 	// Tells the pump that incoming is no longer empty, or holds a full batch.
 	wake chan struct{}
+	// Stands in for wake on an idle stream, whose pump would only wake to start lingering.
+	lingered *time.Timer
 	// Whether the last events had to be answered here.
 	failing atomic.Bool
 
@@ -58,6 +60,7 @@ func (c *Client) Open(ctx context.Context, cluster Cluster, handlers Handlers) (
 		dispatcher: newDispatcher(handlers, c.options.Shadow, &c.counters),
 		stop:       stop,
 		done:       make(chan struct{}),
+		lingered:   time.NewTimer(0),
 		wake:       make(chan struct{}, 1),
 	}
 	c.streams.Store(stream, nil)
@@ -79,7 +82,6 @@ func (s *Stream) Send(event Event) bool {
 	if event.Object.json == nil && event.Object.fault == 0 {
 		event.Object.fault = refreshdv1.Reason_REASON_NO_IDENTITY
 	}
-	next := entry{Event: event, seen: time.Now()}
 
 	// The lock also keeps the dispatcher open until this event's work has reached it.
 	s.mutex.Lock()
@@ -87,6 +89,8 @@ func (s *Stream) Send(event Event) bool {
 	if s.closed {
 		return false
 	}
+	// Under the lock, so that events time out in the order of the queue.
+	next := entry{Event: event, seen: time.Now()}
 	s.dispatcher.seen(&next)
 	refusal := event.Object.fault
 	options := &s.client.options
@@ -108,7 +112,10 @@ func (s *Stream) Send(event Event) bool {
 	s.incomingBytes += next.size()
 	s.heldBytes += next.size()
 	s.heldEvents++
-	if len(s.incoming) == 1 || s.incomingBytes >= options.BatchBytes {
+	full := s.incomingBytes >= options.BatchBytes
+	if s.heldEvents == 1 && !full {
+		s.lingered.Reset(options.Linger)
+	} else if len(s.incoming) == 1 || full {
 		signal(s.wake)
 	}
 	return true

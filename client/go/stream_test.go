@@ -6,9 +6,11 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -116,12 +118,14 @@ func TestEndingTheContextCollectsTheLastAnswers(t *testing.T) {
 	Equal(t, Next(t, s.calls), "argocd/shop LEVEL_COMPARE")
 }
 
-func TestACRDThatIsTooDeepForTheServiceRediscovers(t *testing.T) {
-	s := open(t, refreshd.Options{})
-	call := Next(t, s.service.Calls)
-	unread := &refreshdv1.Decision{Verdict: refreshdv1.Verdict_VERDICT_REFRESH, Reason: refreshdv1.Reason_REASON_TOO_DEEP}
-	s.exchange(t, call, crd(refreshd.Modified), unread)
-	Equal(t, s.finish(call), "[fallback crd REASON_TOO_DEEP rediscover]")
+func TestACRDThatTheServiceCannotReadRediscovers(t *testing.T) {
+	for _, reason := range []refreshdv1.Reason{refreshdv1.Reason_REASON_TOO_DEEP, refreshdv1.Reason_REASON_NOT_JSON} {
+		s := open(t, refreshd.Options{})
+		call := Next(t, s.service.Calls)
+		unread := &refreshdv1.Decision{Verdict: refreshdv1.Verdict_VERDICT_REFRESH, Reason: reason}
+		s.exchange(t, call, crd(refreshd.Modified), unread)
+		Equal(t, s.finish(call), fmt.Sprint("[fallback crd ", reason, " rediscover]"))
+	}
 }
 
 func TestAnswersInDoubtReachTheFallback(t *testing.T) {
@@ -156,6 +160,38 @@ func TestADrainedStreamIsReplacedWithoutResending(t *testing.T) {
 	second.Reply(t, Skip())
 	Equal(t, s.finish(second), "[]")
 	Equal(t, s.client.Stats().Resent+s.client.Stats().BrokenStreams, 0)
+}
+
+func TestStreamsThatAreDrainedAtOnceAreSpacedOut(t *testing.T) {
+	started := time.Now()
+	s := open(t, refreshd.Options{})
+	for range 5 {
+		call := Next(t, s.service.Calls)
+		Must(t, call.Send(&refreshdv1.StreamResponse{Drain: true}))
+		call.EndWithClient()
+	}
+	Next(t, s.service.Calls)
+	if taken := time.Since(started); taken < 250*time.Millisecond {
+		t.Errorf("six connections in %v", taken)
+	}
+}
+
+func TestAListingStaysOneUntilAStreamIsAccepted(t *testing.T) {
+	var refused atomic.Bool
+	refuseOnce := func(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, serve grpc.StreamHandler) error {
+		if refused.Swap(true) {
+			return serve(service, stream)
+		}
+		// The opening message, then a batch that came too early or else a heartbeat.
+		for range 2 {
+			_ = stream.RecvMsg(&refreshdv1.StreamRequest{})
+		}
+		return status.Error(codes.Unavailable, "not ready")
+	}
+	service := Start(t, grpc.StreamInterceptor(refuseOnce))
+	s := openOn(t.Context(), t, service, service.Client(t, refreshd.Options{Heartbeat: 200 * time.Millisecond}))
+	s.Send(pod(refreshd.Listed, "a"))
+	Equal(t, Next(t, service.Calls).Batch(t).Deltas[0].Type, refreshd.Listed)
 }
 
 func TestAReplyOfTheWrongLengthIsNotBelieved(t *testing.T) {

@@ -8,6 +8,7 @@ package clustercache
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -69,6 +70,9 @@ type Adapter struct {
 func Open(ctx context.Context, client *refreshd.Client, cluster refreshd.Cluster, hooks Hooks) (*Adapter, error) {
 	if client == nil {
 		return nil, nil
+	}
+	if hooks.Notify == nil || hooks.Rediscover == nil {
+		return nil, errors.New("refreshd: an adapter needs Notify and Rediscover hooks")
 	}
 	adapter := &Adapter{shadow: client.Shadow(), available: map[string]bool{}, awaited: map[string]bool{}}
 	handlers := refreshd.Handlers{

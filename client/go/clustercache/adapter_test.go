@@ -113,3 +113,9 @@ func TestWithNoClientOrInShadowModeTheCacheDoesItsOwnWork(t *testing.T) {
 		Equal(t, len(calls), 0)
 	}
 }
+
+func TestAMissingHookIsRefused(t *testing.T) {
+	client := Start(t).Client(t, refreshd.Options{})
+	_, err := clustercache.Open(t.Context(), client, refreshd.Cluster{Name: "test"}, clustercache.Hooks{Rediscover: func([]string) {}})
+	Equal(t, fmt.Sprint(err), "refreshd: an adapter needs Notify and Rediscover hooks")
+}

@@ -50,7 +50,13 @@ func (h handler) OnUpdate(oldObject, newObject any) {
 
 func (h handler) OnDelete(object any) {
 	if missed, ok := object.(cache.DeletedFinalStateUnknown); ok {
-		object = missed.Obj
+		// The informer may have lost the object too, and then has only its key.
+		if object = missed.Obj; object == nil {
+			name, _ := cache.ParseObjectName(missed.Key)
+			known := &metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}
+			h.sender.Send(refreshd.Event{Type: refreshd.Deleted, Object: h.unreadable(known)})
+			return
+		}
 	}
 	// The whole object, so that the service can attribute it even without a record.
 	h.sender.Send(refreshd.Event{
@@ -64,16 +70,19 @@ func (h handler) encode(object any) refreshd.Object {
 	if object, ok := object.(runtime.Unstructured); ok {
 		return refreshd.FromUnstructured(object.UnstructuredContent())
 	}
-	apiVersion, kind := h.kind.ToAPIVersionAndKind()
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 	if err != nil {
-		known := metadata(object)
-		return refreshd.Unreadable(refreshd.Ref{
-			APIVersion: apiVersion, Kind: kind, Namespace: known.GetNamespace(), Name: known.GetName(), UID: string(known.GetUID()),
-		})
+		return h.unreadable(metadata(object))
 	}
-	content["apiVersion"], content["kind"] = apiVersion, kind
+	content["apiVersion"], content["kind"] = h.kind.ToAPIVersionAndKind()
 	return refreshd.FromUnstructured(content)
+}
+
+func (h handler) unreadable(known metav1.Object) refreshd.Object {
+	apiVersion, kind := h.kind.ToAPIVersionAndKind()
+	return refreshd.Unreadable(refreshd.Ref{
+		APIVersion: apiVersion, Kind: kind, Namespace: known.GetNamespace(), Name: known.GetName(), UID: string(known.GetUID()),
+	})
 }
 
 func metadata(object any) metav1.Object {

@@ -44,3 +44,10 @@ func TestTypedObjectsGetTheirKindAndResyncsAreDropped(t *testing.T) {
 	}))
 	Equal(t, first.Kind, "")
 }
+
+func TestATombstoneWithoutItsObjectIsNamedByItsKey(t *testing.T) {
+	var sent recorder
+	handler := informer.NewHandler(&sent, corev1.SchemeGroupVersion.WithKind("Pod"))
+	handler.OnDelete(cache.DeletedFinalStateUnknown{Key: "shop/web"})
+	Equal(t, fmt.Sprint(sent), `[DELTA_TYPE_DELETED v1 Pod web after ""]`)
+}

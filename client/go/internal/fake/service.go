@@ -56,6 +56,10 @@ func (s *Service) Client(t testing.TB, options refreshd.Options) *refreshd.Clien
 
 // Stream implements the service.
 func (s *Service) Stream(stream refreshdv1.DecisionService_StreamServer) error {
+	// As the real service does, once it has accepted the stream.
+	if err := stream.SendHeader(nil); err != nil {
+		return err
+	}
 	opening, err := stream.Recv()
 	if err != nil {
 		return err
