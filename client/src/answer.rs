@@ -23,8 +23,10 @@ impl<T> Answer<T> {
     }
 }
 
-/// Reads what this version does not know in the way that loses nothing.
-pub(crate) fn normalized(mut decision: Decision) -> Decision {
+/// Reads what this version or the service does not know in the way that loses nothing.
+pub(crate) fn normalized(mut decision: Decision, defines_api: bool) -> Decision {
+    // The service cannot know that what it did not read is a CRD.
+    decision.rediscover |= defines_api && (Reason::NotJson..=Reason::UnknownType).contains(&decision.reason());
     if decision.verdict() == Verdict::Unspecified {
         decision.set_verdict(Verdict::Refresh);
         decision.incomplete = true;

@@ -61,7 +61,7 @@ impl<T> Ledger<T> {
     }
 
     /// Answers the oldest batch that was sent.
-    pub fn settle(&mut self, mut reply: Reply) -> Result<(), Status> {
+    pub fn settle(&mut self, reply: Reply) -> Result<(), Status> {
         if self.late_replies > 0 {
             self.late_replies -= 1;
             return Ok(());
@@ -69,10 +69,6 @@ impl<T> Ledger<T> {
         let Some(batch) = self.sent.pop_front_if(|batch| batch.events.len() == reply.decisions.len()) else {
             return Err(Status::internal("the service's reply does not match the batch"));
         };
-        for ((event, _), decision) in batch.events.iter().zip(&mut reply.decisions) {
-            // The service did not read it, so it cannot know that this is a CRD.
-            decision.rediscover |= event.defines_api && decision.reason() == Reason::TooDeep;
-        }
         let skipped = reply.decisions.iter().filter(|decision| decision.verdict() == Verdict::Skip).count();
         let mut queue = self.shared.lock();
         queue.counters.skipped += skipped as u64;
@@ -80,7 +76,7 @@ impl<T> Ledger<T> {
         queue.counters.policy_digest = reply.policy_digest;
         queue.counters.unknown_cluster = reply.unknown_cluster;
         drop(queue);
-        self.deliver(batch, reply.decisions.into_iter().map(normalized));
+        self.deliver(batch, reply.decisions);
         self.answer_unsendable();
         Ok(())
     }
@@ -133,12 +129,14 @@ impl<T> Ledger<T> {
 
     fn answer_own(&self, reason: Reason, batch: Batch<T>) {
         self.shared.lock().counters.count_own(reason, batch.events.len());
-        let decisions: Vec<_> = batch.events.iter().map(|(event, _)| event.own_decision(reason)).collect();
+        let decisions = batch.events.iter().map(|(event, _)| event.own_decision(reason)).collect();
         self.deliver(batch, decisions);
     }
 
-    fn deliver(&self, batch: Batch<T>, decisions: impl IntoIterator<Item = Decision>) {
-        let answers = batch.events.into_iter().zip(decisions).map(|((_, tag), decision)| Answer { tag, decision });
+    fn deliver(&self, batch: Batch<T>, decisions: Vec<Decision>) {
+        let pairs = batch.events.into_iter().zip(decisions);
+        let answers =
+            pairs.map(|((event, tag), decision)| Answer { tag, decision: normalized(decision, event.defines_api) });
         // If nobody reads answers any more, the task is about to end.
         let _ = self.answered.send((answers.collect(), batch.bytes));
     }

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use refreshd_proto::MAX_OBJECT_BYTES;
+
 /// How one cluster's stream batches, queues and waits.
 #[derive(Clone, Debug)]
 pub struct Options {
     /// A batch is sent once it holds this much JSON. 256 KiB, which stays in a processor's cache.
     pub batch_bytes: usize,
-    /// A batch is sent once its first event has waited this long. 2 ms.
+    /// A batch is sent once its first event has waited this long, or half the timeout. 2 ms.
     pub linger: Duration,
     /// The most JSON that may await an answer. 64 MiB. An empty queue takes an event of any size.
     pub queue_bytes: usize,
@@ -17,6 +19,22 @@ pub struct Options {
     pub timeout: Duration,
     /// An idle stream carries a message this often, so that load balancers keep it. 20 s.
     pub heartbeat: Duration,
+}
+
+impl Options {
+    /// The nearest options that can work.
+    pub(crate) fn workable(self) -> Self {
+        // As good as never, yet safe to add to an instant.
+        const YEAR: Duration = Duration::from_hours(365 * 24);
+        let timeout = self.timeout.min(YEAR);
+        Self {
+            batch_bytes: self.batch_bytes.min(MAX_OBJECT_BYTES),
+            linger: self.linger.min(timeout / 2),
+            timeout,
+            heartbeat: self.heartbeat.min(YEAR),
+            ..self
+        }
+    }
 }
 
 impl Default for Options {

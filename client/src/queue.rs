@@ -6,7 +6,7 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use refreshd_proto::{MAX_BATCH_DELTAS, MAX_OBJECT_BYTES};
+use refreshd_proto::MAX_BATCH_DELTAS;
 use tokio::{sync::Notify, time::Instant};
 
 use crate::{Counters, Options, Reason, event::Prepared};
@@ -56,8 +56,7 @@ pub(crate) struct Queue<T> {
 }
 
 impl<T> Shared<T> {
-    pub fn new(mut options: Options) -> Self {
-        options.batch_bytes = options.batch_bytes.min(MAX_OBJECT_BYTES);
+    pub fn new(options: Options) -> Self {
         let queue = Queue {
             batches: VecDeque::new(),
             filling: false,
@@ -68,7 +67,7 @@ impl<T> Shared<T> {
             stopped: false,
             counters: Counters::default(),
         };
-        Self { options, work: Notify::new(), room: Notify::new(), queue: Mutex::new(queue) }
+        Self { options: options.workable(), work: Notify::new(), room: Notify::new(), queue: Mutex::new(queue) }
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Queue<T>> {

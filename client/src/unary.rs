@@ -16,6 +16,7 @@ impl Connection {
     /// Nothing is retried. After an error, treat each event as a refresh and count it in the next call's `missed`.
     pub async fn decide(&self, cluster: Cluster, events: Vec<Event>, missed: u64) -> Result<Vec<Decision>, Status> {
         let mut decisions = Vec::with_capacity(events.len());
+        let defines_api: Vec<_> = events.iter().map(|event| event.object().defines_api()).collect();
         let mut batch = Batch { missed, ..Batch::default() };
         for event in events.into_iter().map(Event::prepare) {
             if let Some(reason) = event.unsendable {
@@ -32,7 +33,7 @@ impl Connection {
         if batch != Batch::default() {
             decisions.extend(self.decide_batch(&cluster, batch).await?);
         }
-        Ok(decisions)
+        Ok(decisions.into_iter().zip(defines_api).map(|(decision, api)| normalized(decision, api)).collect())
     }
 
     /// Tells which of `kinds` are excluded whole in the cluster, so that the caller need not watch them.
@@ -51,7 +52,7 @@ impl Connection {
         if decisions.len() != count {
             return Err(Status::internal("the service's reply does not match the batch"));
         }
-        Ok(decisions.into_iter().map(normalized).collect())
+        Ok(decisions)
     }
 }
 

@@ -71,6 +71,10 @@ pub fn refresh(app: &str, level: Level, delay_ms: u32) -> Decision {
     Decision { verdict: Verdict::Refresh.into(), reason: Reason::Changed.into(), apps, ..Decision::default() }
 }
 
+pub fn unread(reason: Reason) -> Decision {
+    Decision { verdict: Verdict::Refresh.into(), reason: reason.into(), incomplete: true, ..Decision::default() }
+}
+
 pub fn names(batch: &Batch) -> Vec<String> {
     batch.deltas.iter().map(|delta| Object::from_json(delta.object.clone()).name().into()).collect()
 }
@@ -179,10 +183,13 @@ impl DecisionService for Handover {
         Ok(Response::new(receiver.into()))
     }
 
-    /// Refreshes an app named after each object and the batch's gap.
+    /// Refreshes an app named after each object and the batch's gap, and finds the CRD too deep.
     async fn decide(&self, request: Request<DecideRequest>) -> Result<Response<DecideResponse>, Status> {
         let batch = request.into_inner().batch.unwrap();
-        let decide = |name| refresh(&format!("{name} after {}", batch.missed), Level::Tree, 0);
+        let decide = |name: String| match &*name {
+            "c" => unread(Reason::TooDeep),
+            _ => refresh(&format!("{name} after {}", batch.missed), Level::Tree, 0),
+        };
         let decisions = names(&batch).into_iter().map(decide).collect();
         Ok(Response::new(DecideResponse { reply: Some(Reply { decisions, ..Reply::default() }) }))
     }

@@ -78,6 +78,37 @@ async fn an_unknown_verdict_or_level_is_the_strongest_refresh() {
 }
 
 #[tokio::test]
+async fn a_crd_that_the_service_cannot_read_rediscovers() {
+    let (mut service, connection) = Service::start();
+    assert!(connection.decide(cluster(), vec![crd()], 0).await.unwrap()[0].rediscover);
+
+    let (sender, mut answers) = connection.stream(cluster(), patient());
+    let mut stream = service.accept().await;
+    for (event, decision, rediscovers) in [
+        (crd(), unread(Reason::TooDeep), true),
+        (crd(), unread(Reason::NotJson), true),
+        (crd(), skip(), false),
+        (added("a"), unread(Reason::TooDeep), false),
+    ] {
+        sender.try_send(event, ()).unwrap();
+        stream.batch().await;
+        stream.reply([decision]);
+        assert_eq!(soon(answers.next()).await.unwrap().decision.rediscover, rediscovers);
+    }
+}
+
+#[tokio::test]
+async fn endless_durations_lose_no_answer() {
+    let (mut service, connection) = Service::start();
+    let options = Options { timeout: Duration::MAX, linger: Duration::MAX, heartbeat: Duration::MAX, ..patient() };
+    let (sender, mut answers) = connection.stream(cluster(), options);
+    send(&sender, &["a"]);
+    drop(sender);
+    service.accept().await.skip_batch().await;
+    assert_eq!(next(&mut answers).await, ("a", Reason::Unchanged));
+}
+
+#[tokio::test]
 async fn a_listed_whose_reply_was_lost_is_resent_as_added() {
     let (mut service, connection) = Service::start();
     let (sender, mut answers) = connection.stream(cluster(), patient());

@@ -126,9 +126,7 @@ pub fn a_full_queue_answers_at_once_and_tells_the_service(bench: Bench) {
 pub fn a_dead_server_leaves_everything_to_the_fallback(mut bench: Bench) {
     bench.kill_server();
     let mut driver = bench.driver(Settings { mode: "active", ..HASTY });
-    // Between attempts an SDK may briefly believe that it is connected.
-    let reasons = ["fallback a unavailable", "fallback a timeout"];
-    assert!(reasons.contains(&&*driver.ask("MODIFIED", &map("a", 2, "a"))));
+    assert_eq!(driver.ask("MODIFIED", &map("a", 2, "a")), "fallback a unavailable");
     driver.send("ADDED", &crd());
     let rest = driver.finish();
     assert!(
@@ -193,11 +191,22 @@ pub fn an_oversized_or_broken_object_spoils_only_itself(bench: Bench) {
     assert_eq!(driver.finish(), [" refresh not_json incomplete", &before, huge, huge, &large, &next]);
 }
 
+/// Those that the manual lists, since each SDK has a list of its own.
+fn masked_annotations() -> Vec<&'static str> {
+    let manual = include_str!("../../../docs/security.md").lines();
+    let table = manual.skip_while(|line| !line.contains("| Masked annotation |")).take_while(|line| !line.is_empty());
+    let annotations: Vec<_> = table.flat_map(|row| row.split('`').skip(1).step_by(2)).collect();
+    assert!(annotations.contains(&"kubectl.kubernetes.io/last-applied-configuration"));
+    annotations
+}
+
 pub fn a_secrets_values_stay_in_the_process_yet_their_changes_count(bench: Bench) {
     let secret = |version, value: &str| {
         let mut secret = tracked("Secret", "db", version, value);
         secret["stringData"] = json!({"token": "hunter2"});
-        secret["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"] = "hunter2".into();
+        for annotation in masked_annotations() {
+            secret["metadata"]["annotations"][annotation] = "hunter2".into();
+        }
         secret
     };
     let mut driver = bench.driver(DECISIONS);
