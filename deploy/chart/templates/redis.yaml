@@ -24,7 +24,11 @@ spec:
           command: [redis-server]
           args:
             - --bind
-            - {{ trimAll "[]" .Values.listenAddress | quote }}
+            - "0.0.0.0"
+            {{- /* Redis takes only IPv6 on `::`, and a dual-stack cluster's Services and probes may use either. */}}
+            {{- if eq .Values.listenAddress "[::]" }}
+            - "::"
+            {{- end }}
             - --port
             - "6379"
             - --requirepass

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::{
     admission::OPTIONS,
-    tools::{CHART, ROOT, Tools, objects},
+    tools::{CHART, ROOT, Tools, items, objects, pod},
 };
 
 #[test]
@@ -66,6 +66,13 @@ fn no_scrapers_closes_the_admin_port_rather_than_opening_it() {
     let policies = manifests.iter().filter(|object| object["kind"] == "NetworkPolicy");
     let ports: Vec<_> = policies.map(|policy| policy["spec"]["ingress"].to_string().contains("9091")).collect();
     assert_eq!(ports, [false, false]);
+}
+
+#[test]
+fn the_bundled_redis_keeps_ipv4_when_it_listens_on_ipv6() {
+    let manifests = objects(&Tools::new().render("listenAddress: '[::]'"));
+    let redis = manifests.iter().filter_map(pod).find(|pod| pod["metadata"]["name"] == "refreshd-redis").unwrap();
+    assert_eq!(items(&redis["spec"]["containers"][0]["args"])[..3], ["--bind", "0.0.0.0", "::"]);
 }
 
 #[test]
