@@ -8,6 +8,10 @@ on:
 permissions:
   contents: read
 
+env:
+  # The Dockerfile's. A runner's own is newer, and its clippy would fail an unchanged tree.
+  RUSTUP_TOOLCHAIN: "1.95"
+
 defaults:
   run:
     shell: bash
@@ -19,16 +23,16 @@ jobs:
       version: ${{ steps.names.outputs.version }}
       image: ${{ steps.names.outputs.image }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with: {persist-credentials: false}
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - id: names
         name: The tag is the program's version
         run: |
           version=$(cargo metadata --no-deps --format-version 1 | jq -r '.packages[] | select(.name == "refreshd").version')
           test "$GITHUB_REF_NAME" = "v$version"
           printf 'version=%s\nimage=%s\n' "$version" "ghcr.io/${GITHUB_REPOSITORY,,}" >>"$GITHUB_OUTPUT"
-      - uses: mamba-org/setup-micromamba@v2
-        with: {micromamba-binary-path: /home/runner/.local/bin/micromamba}
+      - uses: mamba-org/setup-micromamba@v3
       - run: .ci/run
 
   binary:
@@ -37,22 +41,25 @@ jobs:
       matrix:
         include:
           # An older system, so that the binary runs with older C libraries.
-          - {runner: ubuntu-22.04, platform: linux-amd64}
-          - {runner: ubuntu-22.04-arm, platform: linux-arm64}
-          - {runner: macos-15, platform: darwin-arm64}
+          - {runner: ubuntu-24.04, container: "rust:1.95-bookworm", platform: linux-amd64}
+          - {runner: ubuntu-24.04-arm, container: "rust:1.95-bookworm", platform: linux-arm64}
+          - {runner: macos-15, container: "", platform: darwin-arm64}
     runs-on: ${{ matrix.runner }}
+    container: ${{ matrix.container }}
     env:
       NAME: refreshd-${{ needs.check.outputs.version }}-${{ matrix.platform }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with: {persist-credentials: false}
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: cargo build --release --locked --package refreshd
       - run: target/release/refreshd replay examples/lab/events.jsonl.zst --config examples/lab/config.yaml
       - run: |
           mkdir "$NAME"
           cp target/release/refreshd LICENSE "$NAME"
+          deploy/notices/write "$NAME/THIRD-PARTY-NOTICES"
           tar -czf "$NAME.tar.gz" "$NAME"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.platform }}
           path: "*.tar.gz"
@@ -69,7 +76,7 @@ jobs:
     env:
       TAG: ${{ needs.check.outputs.image }}:${{ needs.check.outputs.version }}-${{ matrix.architecture }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with: {persist-credentials: false}
       - run: docker build --tag "$TAG" --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" .
       - run: docker run --rm --read-only --interactive "$TAG" replay - <examples/lab/events.jsonl.zst
@@ -88,9 +95,9 @@ jobs:
       IMAGE: ${{ needs.check.outputs.image }}
       VERSION: ${{ needs.check.outputs.version }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with: {persist-credentials: false}
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with: {path: dist, merge-multiple: true}
       - name: One tag for both architectures
         run: |
