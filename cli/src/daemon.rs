@@ -1,9 +1,12 @@
-//! How a command that runs as a service starts and ends.
+//! How a command that runs until it is stopped starts and ends.
 
-use std::{io, time::Duration};
+use std::{io, net::SocketAddr, time::Duration};
 
 use anyhow::Context;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    net::{TcpListener, lookup_host},
+    signal::unix::{SignalKind, signal},
+};
 
 /// Runs it on a runtime of its own.
 pub fn run(service: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
@@ -25,4 +28,24 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
             _ = interrupt.recv() => {}
         }
     })
+}
+
+/// What `--listen` resolves to, so that it can be checked long before it is bound.
+pub struct Listen<'a> {
+    given: &'a str,
+    /// One of these is bound.
+    pub addresses: Vec<SocketAddr>,
+}
+
+impl<'a> Listen<'a> {
+    /// Looks up `HOST:PORT`.
+    pub async fn resolve(given: &'a str) -> anyhow::Result<Self> {
+        let malformed = || format!("cannot listen on {given}; give HOST:PORT, such as 127.0.0.1:9090 or 0.0.0.0:9090");
+        Ok(Self { given, addresses: lookup_host(given).await.with_context(malformed)?.collect() })
+    }
+
+    /// Starts to listen.
+    pub async fn bind(&self) -> anyhow::Result<TcpListener> {
+        TcpListener::bind(&self.addresses[..]).await.with_context(|| format!("cannot listen on {}", self.given))
+    }
 }

@@ -1,9 +1,14 @@
 //! Decisions as users read them.
 
 use refreshd_client::{Decision, Level, Role, Verdict};
-pub use refreshd_proto::reason_name;
 use refreshd_server::wire::ascii_json;
 use serde::Serialize;
+use tonic::Status;
+
+/// Why a service in this process gave no answer. A status's code says nothing to a user who made no call.
+pub fn refusal(status: Status) -> anyhow::Error {
+    anyhow::anyhow!("{}", status.message())
+}
 
 /// A decision in the form that `--decisions` writes.
 #[derive(Serialize)]
@@ -37,7 +42,7 @@ pub fn write_json(out: &mut Vec<u8>, line: &impl Serialize) -> serde_json::Resul
 }
 
 impl<'a> Line<'a> {
-    /// `reason` is usually the [`reason_name`] of the decision's.
+    /// `reason` is usually the [`refreshd_proto::reason_name`] of the decision's.
     pub fn new(decision: &'a Decision, reason: &'a str) -> Self {
         let apps = decision.apps.iter().map(|app| App {
             name: &app.name,

@@ -3,7 +3,7 @@
 pub mod daemon;
 pub mod decision;
 pub mod flags;
-pub mod insight;
+pub mod paths;
 pub mod playback;
 pub mod recording;
 pub mod terminal;

@@ -3,6 +3,7 @@
 mod check;
 mod create_secrets;
 mod examples;
+mod insight;
 mod proxy;
 mod proxy_secret;
 mod replay;
@@ -13,10 +14,9 @@ mod watch;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-use refreshd::{
-    insight::{explain, suggest, top},
-    terminal,
-};
+use refreshd::terminal;
+
+use crate::insight::{explain, suggest, top};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

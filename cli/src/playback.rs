@@ -9,6 +9,7 @@ use refreshd_proto::v1::Delta;
 
 use crate::{
     flags::server::cluster,
+    paths::input_name,
     recording::{Content, ObjectName, Recording},
     terminal,
 };
@@ -27,7 +28,7 @@ pub struct Step<'a> {
 
 /// Shows `visit` each event, and warns of those that cannot be read. It holds one version of each live object.
 pub fn play(path: &Path, mut visit: impl FnMut(Step<'_>) -> anyhow::Result<()>) -> anyhow::Result<()> {
-    let source = if path == Path::new("-") { Path::new("standard input") } else { path }.display();
+    let source = input_name(path);
     let mut bodies = HashMap::<Arc<ObjectName>, Box<[u8]>>::default();
     let (mut unix_ms, mut unreadable, mut first_unreadable) = (0, 0u64, None);
     for entry in Recording::open(path).with_context(|| format!("cannot read {source}"))? {

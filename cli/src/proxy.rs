@@ -13,15 +13,15 @@ use std::{
 use anyhow::{Context, ensure};
 use clap::builder::BoolishValueParser;
 use refreshd::{
-    daemon,
+    daemon::{self, Listen},
     flags::{
         policy::PolicyArgs,
-        server::ServerArgs,
-        service::{ServiceArgs, period},
+        server::{ServerArgs, connect_embedded},
+        service::ServiceArgs,
         telemetry::TelemetryArgs,
+        values::period,
     },
 };
-use refreshd_client::{ConnectOptions, Connection};
 use refreshd_proxy::{Authority, Hidden, Options, Password, Proxy, Target};
 use refreshd_server::{
     Embedded, PolicyHandle, Service,
@@ -29,7 +29,7 @@ use refreshd_server::{
     store::MemoryStore,
     telemetry::Telemetry,
 };
-use tokio::net::{TcpListener, lookup_host};
+use tokio::net::TcpListener;
 
 /// Until there is a policy nothing is filtered, so it is worth some wait. But Argo CD is cut off meanwhile.
 const POLICY_WAIT: Duration = Duration::from_secs(20);
@@ -116,15 +116,14 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 }
 
 async fn start(args: &Args, telemetry: &Telemetry) -> anyhow::Result<(Proxy, TcpListener, Option<(Embedded, Watch)>)> {
-    let cannot_listen = || format!("cannot listen on {}", args.listen);
-    let addresses: Vec<_> = lookup_host(&args.listen).await.with_context(cannot_listen)?.collect();
-    check_exposure(&addresses, args.password_file.is_some() || args.insecure_no_password)?;
+    let listen = Listen::resolve(&args.listen).await?;
+    check_exposure(&listen.addresses, args.password_file.is_some() || args.insecure_no_password)?;
     let password = args.password_file.as_deref().map(password).transpose()?;
     let authority = Authority::open(&args.ca)?;
 
     let embedded = if args.server.server.is_some() { None } else { Some(embed(args, telemetry).await?) };
     let service = match &embedded {
-        Some((embedded, _)) => Connection::new(ConnectOptions { url: embedded.url(), ..ConnectOptions::default() })?,
+        Some((embedded, _)) => connect_embedded(embedded)?,
         None => args.server.connect()?,
     };
     let hidden = Hidden::kept_in(args.state.clone().unwrap_or_else(|| args.ca.join("hidden")));
@@ -137,7 +136,7 @@ async fn start(args: &Args, telemetry: &Telemetry) -> anyhow::Result<(Proxy, Tcp
     {
         tracing::warn!("there is no policy yet, so every event passes until there is");
     }
-    Ok((proxy, TcpListener::bind(&addresses[..]).await.with_context(cannot_listen)?, embedded))
+    Ok((proxy, listen.bind().await?, embedded))
 }
 
 /// The proxy lends no credential, but it does lend its place in the network.
@@ -173,7 +172,7 @@ async fn front(proxy: &Proxy, args: &Args) -> anyhow::Result<()> {
     let kube = &args.policy.kubeconfig;
     let home = async || Target::in_cluster(&kube.config().await?).context("cannot front Argo CD's own cluster");
     if args.cluster_secrets {
-        let namespace = args.policy.config.options().control_namespace.unwrap_or_else(|| "argocd".into());
+        let namespace = args.policy.kube_options().control_namespace;
         let fronted = proxy.front_secrets(kube.connect().await?.0, namespace, home().await?).await;
         return fronted.context("cannot list Argo CD's cluster Secrets");
     }

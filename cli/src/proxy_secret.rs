@@ -1,9 +1,9 @@
 //! `refreshd proxy-secret`: prints the change that sends a cluster through the proxy.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, anyhow};
-use refreshd::terminal;
+use refreshd::{paths::input_file, terminal};
 use refreshd_engine::config;
 use refreshd_proxy::{Authority, secret::Change};
 use refreshd_server::source::files::read_text;
@@ -34,7 +34,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<()> {
     let authority = Authority::certificate_in(&args.ca)?;
-    let path = if args.secret == Path::new("-") { Path::new("/dev/stdin") } else { &args.secret };
+    let path = input_file(&args.secret);
     let change = || -> anyhow::Result<Change> {
         // The parser's own message could quote a credential.
         let secret = config::object(&read_text(path)?).map_err(|_| anyhow!("it is not one YAML or JSON document"))?;

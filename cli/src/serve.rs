@@ -2,16 +2,15 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use refreshd::{
-    daemon,
+    daemon::{self, Listen},
     flags::{
         decision_log::DecisionLogArgs, policy::PolicyArgs, security::SecurityArgs, service::ServiceArgs,
         store::StoreArgs, telemetry::TelemetryArgs,
     },
 };
 use refreshd_server::{PolicyHandle, Service};
-use tokio::net::{TcpListener, lookup_host};
 
 /// Runs the decision service
 #[derive(clap::Args)]
@@ -49,10 +48,8 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     ensure!(!ignored, "--kubeconfig, --context, --cluster and --user need --kube");
     let told_to_stop = daemon::stop_signal()?;
     let telemetry = args.telemetry.start()?;
-    let cannot_listen = || format!("cannot listen on {}", args.listen);
-    let malformed = || format!("{}; give HOST:PORT, such as 127.0.0.1:9090 or 0.0.0.0:9090", cannot_listen());
-    let addresses: Vec<_> = lookup_host(&args.listen).await.with_context(malformed)?.collect();
-    let security = args.security.load(&addresses)?;
+    let listen = Listen::resolve(&args.listen).await?;
+    let security = args.security.load(&listen.addresses)?;
 
     let policy = PolicyHandle::default();
     let decision_log = args.decision_log.open()?;
@@ -64,7 +61,7 @@ async fn serve(args: Args) -> anyhow::Result<()> {
     args.telemetry.serve_admin(&telemetry, move || probed.readiness()).await?;
     let _watch = args.policy.follow(policy).await?;
 
-    let listener = TcpListener::bind(&addresses[..]).await.with_context(cannot_listen)?;
+    let listener = listen.bind().await?;
     tracing::info!(address = %listener.local_addr()?, "listening");
 
     let stopper = service.clone();

@@ -10,6 +10,9 @@ use std::{
 };
 
 use anstyle::{AnsiColor, Style};
+use indicatif::HumanCount;
+use refreshd_server::wire::ascii_json;
+use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 /// For headings. Use it as `format!("{BOLD}text{BOLD:#}")`.
@@ -36,6 +39,21 @@ pub fn print(text: impl Display) -> io::Result<()> {
     let mut out = anstream::stdout().lock();
     out.write_all(text.to_string().as_bytes())?;
     out.flush()
+}
+
+/// Prints indented JSON, in ASCII so that no name in it can steer a terminal.
+pub fn print_json(value: &impl Serialize) -> io::Result<()> {
+    print(ascii_json(serde_json::to_string_pretty(value)?) + "\n")
+}
+
+/// A number with its noun, such as `1 event` or `1,200 refreshes`.
+pub fn counted(count: u64, noun: &str) -> String {
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with("sh") => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{ending}", HumanCount(count))
 }
 
 /// Writes one safe line to standard error.

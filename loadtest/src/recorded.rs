@@ -72,9 +72,11 @@ impl Recorded {
         names.map(|name| refreshd::flags::server::cluster(&name)).collect()
     }
 
-    /// The events, in the clusters of that copy.
-    pub fn copy(&self, copy: usize) -> impl Iterator<Item = Step> + '_ {
-        let first = copy * self.clusters.len();
-        self.steps.iter().map(move |step| Step { cluster: first + step.cluster, ..step.clone() })
+    /// The events again and again, `copies` times, in clusters that no other round has.
+    pub fn round(&self, round: usize, copies: usize) -> impl Iterator<Item = Step> + '_ {
+        (round * copies..).take(copies).flat_map(move |copy| {
+            let first = copy * self.clusters.len();
+            self.steps.iter().map(move |step| Step { cluster: first + step.cluster, ..step.clone() })
+        })
     }
 }

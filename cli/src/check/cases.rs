@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt::Display, path::PathBuf};
 
 use anyhow::Context;
-use refreshd::{decision::reason_name, flags::server::cluster};
+use refreshd::{decision::refusal, flags::server::cluster};
 use refreshd_client::DeltaType;
 use refreshd_engine::{
     Change, Level, Policy, Reason,
@@ -12,15 +12,15 @@ use refreshd_engine::{
         cases::{self, Case, Event, Expected},
     },
 };
-use refreshd_proto::v1;
+use refreshd_proto::{reason_name, v1};
 use refreshd_server::{Decider, observe::Decided, source::files, wire};
 use serde::Serialize;
 
 /// How many cases ran.
 #[derive(Default, Serialize)]
 pub(super) struct Tally {
-    pub passed: usize,
-    pub failed: usize,
+    pub passed: u64,
+    pub failed: u64,
 }
 
 /// Each wrong answer becomes a finding.
@@ -42,14 +42,12 @@ pub(super) fn run(paths: &[PathBuf], policy: &Policy, findings: &mut Vec<Finding
 
 fn run_case(case: &Case, policy: &Policy) -> anyhow::Result<Vec<Finding>> {
     let (mut events, mut findings) = (case.events.iter(), Vec::new());
-    Decider::new(policy.clone()).decide(
-        &cluster(&case.cluster),
-        case.events.iter().map(delta).collect(),
-        |_, decided| {
+    Decider::new(policy.clone())
+        .decide(&cluster(&case.cluster), case.events.iter().map(delta).collect(), |_, decided| {
             let expected = events.next().and_then(|event| event.expected.as_ref());
             findings.extend(expected.and_then(|expected| judge(&case.name, expected, decided)));
-        },
-    )?;
+        })
+        .map_err(refusal)?;
     Ok(findings)
 }
 

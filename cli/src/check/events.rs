@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::Path, ptr};
 
 use foldhash::HashMap;
-use refreshd::playback::play;
+use refreshd::{decision::refusal, playback::play};
 use refreshd_engine::{
     Policy, Reason,
     config::{Finding, Severity},
@@ -77,11 +77,13 @@ pub(super) fn count(path: &Path, policy: &Policy, findings: &mut Vec<Finding>) -
     let mut usage: HashMap<_, _> = policy.rules().map(unused).collect();
     let mut decider = Decider::new(policy.clone());
     let played = play(path, |step| {
-        Ok(decider.decide(&step.cluster, vec![step.delta], |_, decided| {
-            for rule in &decided.decision.rules {
-                usage.entry(ptr::from_ref(*rule)).and_modify(|usage| usage.count(rule, decided));
-            }
-        })?)
+        decider
+            .decide(&step.cluster, vec![step.delta], |_, decided| {
+                for rule in &decided.decision.rules {
+                    usage.entry(ptr::from_ref(*rule)).and_modify(|usage| usage.count(rule, decided));
+                }
+            })
+            .map_err(refusal)
     });
     let recording = Origin { file: path.to_string_lossy().into(), line: 0 };
     findings.extend(policy.lua_over_budget().into_iter().map(|script| Finding {

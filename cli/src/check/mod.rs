@@ -8,7 +8,8 @@ use std::{fmt, path::PathBuf};
 use anyhow::ensure;
 use refreshd::{
     flags::config::ConfigArgs,
-    terminal::{self, BOLD, Column, ERROR, Table, WARNING, safe},
+    paths::input_file,
+    terminal::{self, BOLD, Column, ERROR, Table, WARNING, counted, safe},
 };
 use refreshd_engine::config::{Finding, Severity};
 use refreshd_server::source::files::{self, Loaded, Options};
@@ -48,12 +49,12 @@ enum Format {
 #[derive(Serialize)]
 struct Outcome {
     findings: Vec<Finding>,
-    errors: usize,
-    warnings: usize,
+    errors: u64,
+    warnings: u64,
     /// Whether `serve` and `replay` would accept the files.
     loads: bool,
-    applications: usize,
-    rules: usize,
+    applications: u64,
+    rules: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     cases: Option<cases::Tally>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -63,26 +64,26 @@ struct Outcome {
 /// Runs the check.
 pub fn run(args: Args) -> anyhow::Result<()> {
     let options = Options { thorough: true, ..args.config.options() };
-    let paths = args.config.config.into_iter().map(|path| if path == *"-" { "/dev/stdin".into() } else { path });
+    let paths = args.config.config.iter().map(|path| input_file(path).to_owned());
     let Loaded { policy, mut findings } = files::inspect(&paths.collect::<Vec<_>>(), &options);
     let loads = findings.iter().all(|finding| finding.severity != Severity::Fatal);
     let cases =
         (loads && !args.cases.is_empty()).then(|| cases::run(&args.cases, &policy, &mut findings)).transpose()?;
     let usage = args.events.filter(|_| loads).map(|path| events::count(&path, &policy, &mut findings));
-    let warnings = findings.iter().filter(|finding| finding.severity == Severity::Warning).count();
+    let warnings = findings.iter().filter(|finding| finding.severity == Severity::Warning).count() as u64;
     let outcome = Outcome {
-        errors: findings.len() - warnings,
+        errors: findings.len() as u64 - warnings,
         warnings,
         findings,
         loads,
-        applications: policy.apps().len(),
-        rules: policy.rules().count(),
+        applications: policy.apps().len() as u64,
+        rules: policy.rules().count() as u64,
         cases,
         usage,
     };
     let printed = match args.format {
         Format::Text => terminal::print(&outcome),
-        Format::Json => terminal::print(serde_json::to_string_pretty(&outcome)? + "\n"),
+        Format::Json => terminal::print_json(&outcome),
     };
     // A reader that stops early must not turn a failure into a pass.
     ensure!(outcome.errors == 0 && !(args.strict && warnings > 0), "the check failed");
@@ -119,8 +120,4 @@ impl fmt::Display for Outcome {
             writeln!(out, "; these files cannot be loaded")
         }
     }
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,16 +1,12 @@
 //! The flags for the log of decisions.
 
-use std::{
-    fs::OpenOptions,
-    io,
-    os::unix::fs::OpenOptionsExt,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{fs::OpenOptions, io, os::unix::fs::OpenOptionsExt, path::PathBuf, sync::Arc};
 
 use anyhow::Context;
 use refreshd_engine::glob::Glob;
 use refreshd_server::decision_log::{DecisionLog, Filter};
+
+use crate::{flags::values::share, paths::is_dash};
 
 /// Add these to a subcommand with `#[command(flatten)]`.
 #[derive(clap::Args, Clone, Debug)]
@@ -63,14 +59,10 @@ impl DecisionLogArgs {
             apps: self.decision_log_app.clone(),
             sample: self.decision_log_sample,
         };
-        if path == Path::new("-") {
+        if is_dash(path) {
             return Ok(Some(Arc::new(DecisionLog::new(filter, io::stdout()))));
         }
         let file = OpenOptions::new().append(true).create(true).mode(0o640).open(path);
         Ok(Some(Arc::new(DecisionLog::new(filter, file.with_context(|| format!("cannot open {}", path.display()))?))))
     }
-}
-
-fn share(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("give a number from 0 to 1, such as 0.01")
 }

@@ -12,7 +12,7 @@ use refreshd_server::{
     source::kube::{Namespaces, Options},
 };
 
-use crate::flags::service::period;
+use crate::flags::values::period;
 
 /// Add these to a subcommand with `#[command(flatten)]`. They mean what they do to kubectl.
 #[derive(clap::Args, Clone, Debug)]

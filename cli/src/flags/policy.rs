@@ -19,9 +19,8 @@ pub struct PolicyArgs {
     #[arg(long, env = "REFRESHD_KUBE", value_parser = clap::builder::BoolishValueParser::new())]
     pub kube: bool,
 
-    /// The files.
     #[command(flatten)]
-    pub config: ConfigArgs,
+    config: ConfigArgs,
 
     #[command(flatten)]
     kube_policy: KubePolicyArgs,
@@ -32,14 +31,18 @@ pub struct PolicyArgs {
 }
 
 impl PolicyArgs {
+    /// Where in Kubernetes Argo CD's objects are.
+    pub fn kube_options(&self) -> kube::Options {
+        self.kube_policy.options(self.config.options().control_namespace)
+    }
+
     /// Keeps the policy up to date, from files or from Kubernetes with what files add.
     pub async fn follow(&self, policy: PolicyHandle) -> anyhow::Result<Watch> {
         let (paths, options) = (self.config.config.clone(), self.config.options());
         if !self.kube {
             return Ok(live_files::watch(paths, options, policy)?);
         }
-        let (files, kube_options) =
-            (PolicyHandle::default(), self.kube_policy.options(options.control_namespace.clone()));
+        let (files, kube_options) = (PolicyHandle::default(), self.kube_options());
         let watch = live_files::watch(paths, options, files.clone())?;
         files.current().and_then(|files| Additions::of(&files)).context(kube::ONLY_ADDITIONS)?;
         let (client, url) = self.kubeconfig.connect().await?;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use clap::builder::BoolishValueParser;
 use refreshd_client::{Cluster, ConnectOptions, Connection, Token};
+use refreshd_server::Embedded;
 
 /// Add these to a subcommand with `#[command(flatten)]`.
 #[derive(clap::Args, Clone, Debug)]
@@ -51,6 +52,11 @@ impl ServerArgs {
             zstd: self.zstd,
         })?)
     }
+}
+
+/// A connection to a server in this process.
+pub fn connect_embedded(embedded: &Embedded) -> anyhow::Result<Connection> {
+    Ok(Connection::new(ConnectOptions { url: embedded.url(), ..ConnectOptions::default() })?)
 }
 
 /// A cluster as a user names it: by its API server's URL or by its name.

@@ -3,10 +3,9 @@
 use std::{sync::Arc, time::Duration};
 
 use clap::{builder::RangedU64ValueParser, value_parser};
-use jiff::SignedDuration;
 use refreshd_server::{Limits, Options, history::History, store::Retention};
 
-const LONGEST: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+use crate::flags::values::{duration, expiry, period};
 
 /// Add these to a subcommand with `#[command(flatten)]`.
 #[derive(clap::Args, Clone, Debug)]
@@ -84,24 +83,4 @@ impl ServiceArgs {
 
 fn count() -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=10_000_000)
-}
-
-/// Reads a flag's time, such as `500ms`, `30s` or `1h30m`.
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let time = text.trim().parse::<SignedDuration>().ok().and_then(|time| Duration::try_from(time).ok());
-    time.filter(|time| *time <= LONGEST)
-        .ok_or_else(|| "give a time such as 500ms, 30s, 10m or 24h, up to a year".into())
-}
-
-/// Likewise, for a time that cannot be zero.
-pub fn period(text: &str) -> Result<Duration, String> {
-    at_least(Duration::from_millis(1), text)
-}
-
-fn expiry(text: &str) -> Result<Duration, String> {
-    at_least(Duration::from_secs(1), text)
-}
-
-fn at_least(least: Duration, text: &str) -> Result<Duration, String> {
-    Some(duration(text)?).filter(|time| *time >= least).ok_or_else(|| format!("it must be at least {least:?}"))
 }

@@ -8,7 +8,7 @@ use refreshd_server::store::{
     redis::{Password, RedisOptions, RedisStore},
 };
 
-use crate::flags::service::period;
+use crate::flags::values::period;
 
 /// Add these to a subcommand with `#[command(flatten)]`. It has no `Debug`, since it may hold passwords.
 #[derive(clap::Args, Clone)]

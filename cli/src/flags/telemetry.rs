@@ -12,6 +12,8 @@ use tokio::net::TcpListener;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
+use crate::flags::values::share;
+
 /// Add these to a subcommand with `#[command(flatten)]`.
 #[derive(clap::Args, Debug)]
 #[command(next_help_heading = "Telemetry")]
@@ -41,10 +43,6 @@ pub struct TelemetryArgs {
 enum LogFormat {
     Text,
     Json,
-}
-
-fn share(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("it must be a number from 0 to 1")
 }
 
 impl TelemetryArgs {

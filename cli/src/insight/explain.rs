@@ -7,10 +7,10 @@ use std::{
 
 use anyhow::bail;
 use jiff::Timestamp;
+use refreshd::terminal::{BOLD, counted, safe};
 use refreshd_proto::v1::{ChangedField, ExplainRequest, ExplainResponse, ObjectRef, ObjectStory, PastDecision};
 
-use super::{Format, Source, counted, describe_coverage, json, pair, refreshes};
-use crate::terminal::{self, BOLD, safe};
+use super::{Layout, Source, describe_coverage, pair, refreshes};
 
 /// For an app, how many of each object's refreshes the table shows.
 const DECISIONS_PER_OBJECT: usize = 3;
@@ -38,13 +38,8 @@ pub struct Args {
     #[arg(long, value_name = "OBJECT", value_parser = object)]
     object: Option<ExplainRequest>,
 
-    /// How many objects to show
-    #[arg(long, value_name = "COUNT", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=1000))]
-    limit: u32,
-
-    /// How to print
-    #[arg(long, short = 'o', value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    layout: Layout,
 
     #[command(flatten)]
     source: Source,
@@ -78,7 +73,8 @@ impl Args {
 
     /// What is asked about, and what else it may mean: `A/B` is an object, or else an app with its namespace.
     fn requests(&self) -> anyhow::Result<(ExplainRequest, Option<ExplainRequest>)> {
-        let complete = |request| ExplainRequest { cluster: self.source.cluster.clone(), limit: self.limit, ..request };
+        let complete =
+            |request| ExplainRequest { cluster: self.source.cluster.clone(), limit: self.layout.limit, ..request };
         let app = |name: &str| {
             let is_whole = self.namespace.is_empty() || name.contains('/');
             let app = if is_whole { name.into() } else { format!("{}/{name}", self.namespace) };
@@ -129,10 +125,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         Some(files) => (pair::explain(files, args.app.as_deref(), &args.source)?, 1),
         None => ask(&args)?,
     };
-    Ok(match args.format {
-        Format::Table => terminal::print(Stories { answer: &answer, shown }),
-        Format::Json => terminal::print(json(&answer)?),
-    }?)
+    args.layout.print(&answer, Stories { answer: &answer, shown })
 }
 
 struct Stories<'a> {
@@ -152,7 +145,7 @@ impl Display for Stories<'_> {
             let (object, gap) = (object.clone().unwrap_or_default(), if position > 0 { "\n" } else { "" });
             write!(out, "{gap}{BOLD}{}{BOLD:#} in {}", safe(&name(&object)), safe(&object.cluster))?;
             if coverage.is_some() {
-                write!(out, ": {} from {}", refreshes(*count), counted(*events, "event", "events"))?;
+                write!(out, ": {} from {}", refreshes(*count), counted(*events, "event"))?;
             }
             writeln!(out)?;
             let mut later = None;
@@ -162,7 +155,7 @@ impl Display for Stories<'_> {
         }
         match more_objects {
             0 => Ok(()),
-            more => writeln!(out, "\nAnd {}; see --limit.", counted((*more).into(), "more object", "more objects")),
+            more => writeln!(out, "\nAnd {}; see --limit.", counted((*more).into(), "more object")),
         }
     }
 }

@@ -5,11 +5,17 @@ mod pair;
 pub mod suggest;
 pub mod top;
 
-use std::{path::PathBuf, time::Duration};
+use std::{fmt::Display, path::PathBuf, time::Duration};
 
 use anyhow::{Context, anyhow, ensure};
 use indicatif::HumanCount;
 use jiff::SignedDuration;
+use refreshd::{
+    decision::refusal,
+    flags::{config::ConfigArgs, server::ServerArgs},
+    playback::{Step, play},
+    terminal::{self, counted},
+};
 use refreshd_client::{Transport, describe};
 use refreshd_engine::Policy;
 use refreshd_proto::{
@@ -19,16 +25,9 @@ use refreshd_proto::{
 use refreshd_server::{
     Decider,
     history::{History, Summary},
-    wire::ascii_json,
 };
 use serde::Serialize;
 use tonic::{Code, Response, Status};
-
-use crate::{
-    flags::{config::ConfigArgs, server::ServerArgs},
-    playback::{Step, play},
-    terminal,
-};
 
 const SERVER_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -63,7 +62,7 @@ impl Source {
         if let Some(events) = &self.events {
             let mut offline = Offline::new(self.config.load()?.policy);
             play(events, |step| offline.add(step))?;
-            return of_recording(&offline.summary()).map_err(|status| anyhow!("{}", status.message()));
+            return of_recording(&offline.summary()).map_err(refusal);
         }
         ensure!(self.server.server.is_some(), "give a recording with --events FILE, or a server with --server URL");
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -102,10 +101,11 @@ impl Offline {
     }
 
     fn add(&mut self, Step { cluster, delta, previous, unix_ms }: Step<'_>) -> anyhow::Result<()> {
-        let decided = self.decider.decide(&cluster, vec![delta], |context, decided| {
-            self.history.record(context.cluster, unix_ms, [(decided, previous)]);
-        });
-        decided.map_err(|status| anyhow!("{}", status.message()))
+        self.decider
+            .decide(&cluster, vec![delta], |context, decided| {
+                self.history.record(context.cluster, unix_ms, [(decided, previous)]);
+            })
+            .map_err(refusal)
     }
 
     fn summary(&self) -> Summary {
@@ -113,7 +113,18 @@ impl Offline {
     }
 }
 
-/// How `explain` and `top` print.
+/// How much `explain` and `top` print, and how.
+#[derive(clap::Args, Debug)]
+struct Layout {
+    /// How many objects, or rows of each list, to show
+    #[arg(long, value_name = "COUNT", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    limit: u32,
+
+    /// How to print
+    #[arg(long, short = 'o', value_enum, default_value_t)]
+    format: Format,
+}
+
 #[derive(clap::ValueEnum, Clone, Copy, Debug, Default)]
 enum Format {
     #[default]
@@ -121,22 +132,22 @@ enum Format {
     Json,
 }
 
-fn json(answer: &impl Serialize) -> anyhow::Result<String> {
-    Ok(ascii_json(serde_json::to_string_pretty(answer)?) + "\n")
-}
-
-/// A number with its noun, such as `1 event` or `1,200 events`.
-fn counted(count: u64, one: &str, several: &str) -> String {
-    format!("{} {}", HumanCount(count), if count == 1 { one } else { several })
+impl Layout {
+    fn print(&self, answer: &impl Serialize, table: impl Display) -> anyhow::Result<()> {
+        Ok(match self.format {
+            Format::Table => terminal::print(table),
+            Format::Json => terminal::print_json(answer),
+        }?)
+    }
 }
 
 fn refreshes(count: u64) -> String {
-    counted(count, "refresh", "refreshes")
+    counted(count, "refresh")
 }
 
 /// One line on what an answer rests on.
 fn describe_coverage(coverage: &Coverage) -> String {
-    let mut line = format!("{} from {}", refreshes(coverage.refreshes), counted(coverage.events, "event", "events"));
+    let mut line = format!("{} from {}", refreshes(coverage.refreshes), counted(coverage.events, "event"));
     if let seconds @ 1.. = coverage.until_unix_ms.saturating_sub(coverage.since_unix_ms) / 1000 {
         line += &format!(" in {:#}", SignedDuration::from_secs(seconds));
     }

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use anyhow::{Context, anyhow, ensure};
+use refreshd::{decision::refusal, flags::server::cluster, playback::Step, terminal};
 use refreshd_client::{AppLevel, DeltaType, Event, Level, Object};
 use refreshd_engine::config;
 use refreshd_proto::v1::{ExplainRequest, ExplainResponse};
 use refreshd_server::source::files::read_text;
 
 use super::{Offline, Source};
-use crate::{flags::server::cluster, playback::Step, terminal};
 
 /// `app` is taken to track both versions.
 pub(super) fn explain(paths: [&Path; 2], app: Option<&str>, source: &Source) -> anyhow::Result<ExplainResponse> {
@@ -33,7 +33,7 @@ pub(super) fn explain(paths: [&Path; 2], app: Option<&str>, source: &Source) -> 
         let before = previous.replace(delta.object.clone());
         offline.add(Step { cluster: cluster.clone(), delta, previous: before.as_deref(), unix_ms: 0 })?;
     }
-    let mut answer = offline.summary().explain(&request).map_err(|status| anyhow!("{}", status.message()))?;
+    let mut answer = offline.summary().explain(&request).map_err(refusal)?;
     let story = answer.objects.first_mut().context("the object is nested too deep, or its name is too long")?;
     story.decisions.truncate(1);
     if story.decisions.iter().any(|decision| ["no-app", "other-cluster"].contains(&&*decision.reason)) {

@@ -5,10 +5,10 @@ use std::{
     fmt::{self, Display},
 };
 
+use refreshd::terminal;
 use refreshd_proto::v1::{SuggestRequest, SuggestResponse, SuggestedRule};
 
-use super::{Source, describe_advice, describe_coverage, json, refreshes};
-use crate::terminal;
+use super::{Source, describe_advice, describe_coverage, refreshes};
 
 /// Prints rules for the noise that is left, with the refreshes that each would save
 #[derive(clap::Args, Debug)]
@@ -55,7 +55,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     Ok(match args.format {
         Format::Rules => terminal::print(RulesFile(&answer)),
         Format::ArgocdCm => terminal::print(ArgocdCm(&answer)),
-        Format::Json => terminal::print(json(&answer)?),
+        Format::Json => terminal::print_json(&answer),
     }?)
 }
 

@@ -3,14 +3,13 @@
 use std::fmt::{self, Display};
 
 use indicatif::HumanCount;
-use refreshd_proto::v1::{ProxiedRow, TopRequest, TopResponse, TopRow};
-
-use super::{Format, Source, describe_advice, describe_coverage, json};
-use crate::terminal::{
-    self,
+use refreshd::terminal::{
     Column::{Left, Right},
     Table, safe,
 };
+use refreshd_proto::v1::{ProxiedRow, TopRequest, TopResponse, TopRow};
+
+use super::{Layout, Source, describe_advice, describe_coverage};
 
 /// Shows the noisiest objects, kinds, apps, fields and field managers
 #[derive(clap::Args, Debug)]
@@ -19,13 +18,8 @@ pub struct Args {
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     by: Vec<List>,
 
-    /// How many rows each list has
-    #[arg(long, value_name = "COUNT", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=1000))]
-    limit: u32,
-
-    /// How to print
-    #[arg(long, short = 'o', value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    layout: Layout,
 
     #[command(flatten)]
     source: Source,
@@ -44,7 +38,7 @@ enum List {
 
 /// Runs the command.
 pub fn run(args: Args) -> anyhow::Result<()> {
-    let request = TopRequest { cluster: args.source.cluster.clone(), limit: args.limit };
+    let request = TopRequest { cluster: args.source.cluster.clone(), limit: args.layout.limit };
     let mut top =
         args.source.ask(|summary| Ok(summary.top(&request)), async |mut client| client.top(request.clone()).await)?;
     args.source.caution(&top.coverage.unwrap_or_default());
@@ -54,14 +48,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         rows.retain(|_| args.by.is_empty() || args.by.contains(list));
     }
     top.proxied.retain(|_| args.by.is_empty() || args.by.contains(&List::Proxy));
-    Ok(match args.format {
-        Format::Table => terminal::print(Tables(&top)),
-        Format::Json => terminal::print(json(&top)?),
-    }?)
+    args.layout.print(&top, Tables(&top))
 }
 
 /// Shows an answer as a table for each list that has rows.
-pub struct Tables<'a>(pub &'a TopResponse);
+struct Tables<'a>(&'a TopResponse);
 
 impl Display for Tables<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,4 +1,4 @@
-//! Reads a recording of watch events, in memory that grows only with the number of live objects.
+//! Recordings of watch events. Reading one takes memory that grows only with the number of live objects.
 
 mod envelope;
 mod frames;
@@ -6,6 +6,7 @@ mod history;
 mod source;
 #[cfg(test)]
 mod tests;
+mod writer;
 
 use std::{
     io::{self, Read},
@@ -18,12 +19,12 @@ use indicatif::ProgressBar;
 use refreshd_client::{DeltaType, Event, Reason};
 use serde::de::IgnoredAny;
 
-pub use self::history::ObjectName;
 use self::{
     envelope::{Envelope, Type},
     frames::{Frames, MAX_EVENT_BYTES, Step},
     history::History,
 };
+pub use self::{history::ObjectName, writer::write_event};
 
 const MAX_CHUNK_ENTRIES: usize = 1000;
 

@@ -9,9 +9,11 @@ use std::{
 use flate2::read::MultiGzDecoder;
 use indicatif::ProgressBar;
 
+use crate::paths::is_dash;
+
 /// Returns the text, and whether it comes from something other than a regular file.
 pub(super) fn open(path: &Path, progress: &ProgressBar) -> io::Result<(Box<dyn Read + Send>, bool)> {
-    let (mut raw, length): (Box<dyn Read + Send>, _) = if path == Path::new("-") {
+    let (mut raw, length): (Box<dyn Read + Send>, _) = if is_dash(path) {
         (Box::new(progress.wrap_read(io::stdin())), None)
     } else {
         let file = File::open(path)?;

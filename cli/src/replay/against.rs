@@ -7,9 +7,9 @@ use std::{
     path::Path,
 };
 
-use anyhow::anyhow;
 use indicatif::HumanCount;
 use refreshd::{
+    decision::refusal,
     playback::{Step, play},
     terminal::{
         self, BOLD,
@@ -70,11 +70,10 @@ pub(super) fn run(events: &Path, current: Policy, proposed: Policy) -> anyhow::R
         }
         Ok(())
     });
-    if played.is_ok() || comparison.events > 0 {
-        terminal::print(comparison)?;
-    }
+    let printed = if played.is_ok() || comparison.events > 0 { terminal::print(comparison) } else { Ok(()) };
     policies.iter().for_each(super::warn_of_overruns);
-    played
+    // A reader that stops early must not turn a failure into a pass.
+    played.and(printed.map_err(Into::into))
 }
 
 fn answer(decider: &mut Decider, step: &Step<'_>) -> anyhow::Result<Answer> {
@@ -84,7 +83,7 @@ fn answer(decider: &mut Decider, step: &Step<'_>) -> anyhow::Result<Answer> {
             answer = refresh(decided, step.previous);
         }
     });
-    decided.map(|()| answer).map_err(|status| anyhow!("{}", status.message()))
+    decided.map(|()| answer).map_err(refusal)
 }
 
 fn refresh(decided: &Decided<'_>, previous: Option<&[u8]>) -> Answer {

@@ -4,10 +4,11 @@ use std::io;
 
 use indicatif::{HumanCount, ProgressBar};
 use refreshd::{
-    decision::{Line, reason_name, write_json},
+    decision::{Line, write_json},
     terminal,
 };
 use refreshd_client::{Answers, Counters, Decision, Reason, Verdict};
+use refreshd_proto::reason_name;
 use tokio::{
     io::{AsyncWrite, AsyncWriteExt},
     sync::mpsc,

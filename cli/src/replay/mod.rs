@@ -16,11 +16,15 @@ use anyhow::{Context, bail, ensure};
 use clap::builder::ValueRange;
 use indicatif::{ProgressBar, ProgressStyle};
 use refreshd::{
-    flags::{config::ConfigArgs, server::ServerArgs},
+    flags::{
+        config::ConfigArgs,
+        server::{ServerArgs, connect_embedded},
+    },
+    paths::{input_name, is_dash, same_file},
     recording::Recording,
     terminal,
 };
-use refreshd_client::{ConnectOptions, Connection, Counters, Options};
+use refreshd_client::{Counters, Options};
 use refreshd_engine::Policy;
 use refreshd_server::Embedded;
 use tokio::{io::AsyncWrite, sync::mpsc};
@@ -88,16 +92,15 @@ async fn replay(args: Args) -> anyhow::Result<()> {
         (args.server.connect()?, Duration::from_secs(args.timeout), None)
     } else {
         let embedded = Embedded::start(args.config.load()?.policy).await.context("cannot start the embedded server")?;
-        let connection = Connection::new(ConnectOptions { url: embedded.url(), ..ConnectOptions::default() })?;
-        (connection, EMBEDDED_TIMEOUT, Some(embedded))
+        (connect_embedded(&embedded)?, EMBEDDED_TIMEOUT, Some(embedded))
     };
     let options = Options { timeout, ..Options::default() };
 
-    let to_stdout = args.decisions.as_deref() == Some(Path::new("-"));
+    let to_stdout = args.decisions.as_deref().is_some_and(is_dash);
     let progress =
         if to_stdout && io::stdout().is_terminal() { ProgressBar::hidden() } else { ProgressBar::no_length() };
     progress.set_style(ProgressStyle::with_template("{spinner} {bytes} {msg}")?);
-    let source = if args.events == Path::new("-") { Path::new("standard input") } else { &args.events }.display();
+    let source = input_name(&args.events);
     let recording = Recording::open_with_progress(&args.events, &progress);
     let recording = recording.with_context(|| format!("cannot read {source}"))?;
     if !recording.is_live() {
@@ -128,10 +131,8 @@ async fn replay(args: Args) -> anyhow::Result<()> {
 }
 
 async fn create(path: &Path, inputs: impl IntoIterator<Item = &PathBuf>) -> anyhow::Result<tokio::fs::File> {
-    if let Ok(target) = path.canonicalize() {
-        let is_input = inputs.into_iter().any(|input| input.canonicalize().is_ok_and(|input| input == target));
-        ensure!(!is_input, "--decisions would overwrite the input {}", path.display());
-    }
+    let is_input = inputs.into_iter().any(|input| same_file(input, path));
+    ensure!(!is_input, "--decisions would overwrite the input {}", path.display());
     tokio::fs::File::create(path).await.with_context(|| format!("cannot create {}", path.display()))
 }
 

@@ -8,7 +8,7 @@ use refreshd::{
     recording::ObjectName,
     terminal::{
         Column::{Left, Right},
-        Table,
+        Table, counted,
     },
 };
 use refreshd_client::{Decision, Level, Verdict};
@@ -165,8 +165,4 @@ impl fmt::Display for Tally {
 
 fn share(part: u64, whole: u64) -> String {
     format!("{:.1}%", 100.0 * part as f64 / whole as f64)
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
 }

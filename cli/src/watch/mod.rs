@@ -8,7 +8,7 @@ mod screen;
 mod service;
 
 use std::{
-    path::{Path, PathBuf},
+    path::PathBuf,
     pin::pin,
     sync::Arc,
     time::{Duration, SystemTime},
@@ -16,17 +16,19 @@ use std::{
 
 use anyhow::{Context, ensure};
 use refreshd::{
-    decision::reason_name,
+    daemon,
     flags::{
         config::ConfigArgs,
         kube::{KubeArgs, KubePolicyArgs},
         server::{ServerArgs, cluster},
-        service::period,
+        values::period,
     },
+    paths::is_dash,
     recording::ObjectName,
     terminal,
 };
 use refreshd_client::{Answers, DeltaType, Options, Sender};
+use refreshd_proto::reason_name;
 use tokio::{
     signal::unix::{SignalKind, signal},
     sync::mpsc,
@@ -92,16 +94,11 @@ type Tag = (Arc<ObjectName>, bool);
 
 /// Watches until it is stopped.
 pub fn run(args: Args) -> anyhow::Result<()> {
-    // Each kind's watch takes a connection, and many clusters have more kinds than the usual limit.
-    rlimit::increase_nofile_limit(1 << 16).context("cannot raise the limit on open files")?;
-    let runtime = tokio::runtime::Runtime::new()?;
-    let outcome = runtime.block_on(watch(args));
-    runtime.shutdown_background();
-    outcome
+    daemon::run(watch(args))
 }
 
 async fn watch(args: Args) -> anyhow::Result<()> {
-    let to_stdout = [&args.record, &args.decisions].iter().any(|path| path.as_deref() == Some(Path::new("-")));
+    let to_stdout = args.record.iter().chain(&args.decisions).any(|path| is_dash(path));
     let screen = Screen::open(to_stdout)?;
     let (client, url) = args.kube.connect().await?;
     let discovery = refreshd_server::kubernetes::discover(&client).await;
@@ -115,12 +112,10 @@ async fn watch(args: Args) -> anyhow::Result<()> {
     let namespace = args.namespace.clone().filter(|name| !name.is_empty() && !args.all_namespaces);
     let planner = Planner { client: client.clone(), connection: connection.clone(), cluster: cluster(&destination) };
     let (plans, prompts) = planner.start(discovery).await?;
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut hang_up = signal(SignalKind::hangup())?;
+    let (told_to_stop, mut hang_up) = (daemon::stop_signal()?, signal(SignalKind::hangup())?);
     let stop = async {
         tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+            () = told_to_stop => {}
             _ = hang_up.recv() => {}
             () = time::sleep(args.duration.unwrap_or(Duration::MAX)) => {}
         }

@@ -12,9 +12,10 @@ use anyhow::{Context, ensure};
 use flate2::{Compression, write::GzEncoder};
 use refreshd::{
     decision::{Line, write_json},
-    recording::ObjectName,
+    paths::{is_dash, same_file},
+    recording::{ObjectName, write_event},
 };
-use refreshd_client::{Decision, DeltaType, Event};
+use refreshd_client::{Decision, Event};
 use serde::Serialize;
 use serde_json::json;
 
@@ -40,8 +41,7 @@ pub(super) struct Output {
 pub(super) fn create(args: &Args) -> anyhow::Result<(Output, Output)> {
     let mut taken: Vec<_> = args.config.config.iter().chain(&args.kube.kubeconfig).collect();
     for path in args.record.iter().chain(&args.decisions) {
-        let real = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-        ensure!(taken.iter().all(|other| real(other) != real(path)), "{} is named twice", path.display());
+        ensure!(!taken.iter().any(|other| same_file(other, path)), "{} is named twice", path.display());
         taken.push(path);
     }
     let open = |path: &Option<PathBuf>| match path {
@@ -53,7 +53,7 @@ pub(super) fn create(args: &Args) -> anyhow::Result<(Output, Output)> {
 
 impl Output {
     fn create(path: &Path) -> io::Result<Self> {
-        let plain: Plain = BufWriter::new(if path == Path::new("-") {
+        let plain: Plain = BufWriter::new(if is_dash(path) {
             Box::new(io::stdout())
         } else {
             // It holds what only this user may have been allowed to read.
@@ -67,21 +67,8 @@ impl Output {
         Ok(Self { sink: Some(sink), path: path.into(), unflushed: false })
     }
 
-    /// Writes the object as the SDK sends it, so with a Secret masked. One that it would not send is left out,
-    /// which a replay answers with a refresh.
     pub fn event(&mut self, cluster: &str, time: SystemTime, event: &Event) -> anyhow::Result<()> {
-        self.line(|out| {
-            let (change, initial) = match event.change() {
-                DeltaType::Listed => ("ADDED", r#""initial":true,"#),
-                DeltaType::Modified => ("MODIFIED", ""),
-                DeltaType::Deleted => ("DELETED", ""),
-                _ => ("ADDED", ""),
-            };
-            let (cluster, time) = (json!(cluster), jiff::Timestamp::try_from(time).map_err(io::Error::other)?);
-            write!(out, r#"{{"type":"{change}","cluster":{cluster},"time":"{time:.3}",{initial}"object":"#)?;
-            out.write_all(&event.clone().into_delta().map_or("null".into(), |delta| delta.object))?;
-            out.write_all(b"}")
-        })
+        self.line(|out| write_event(out, cluster, Some(time), event))
     }
 
     /// As `replay` writes it, and with the object's name, since there may be no recording to read beside it.

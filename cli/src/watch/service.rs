@@ -1,7 +1,8 @@
 //! Chooses the service that decides, and its policy.
 
 use anyhow::{Context, bail};
-use refreshd_client::{ConnectOptions, Connection};
+use refreshd::flags::server::connect_embedded;
+use refreshd_client::Connection;
 use refreshd_engine::config::Additions;
 use refreshd_server::{
     Embedded, PolicyHandle, Service,
@@ -34,7 +35,7 @@ pub(super) async fn connect(
     }
     let embedded = Embedded::serve(Service::embedded(policy, Vec::new())).await;
     let embedded = embedded.context("cannot start the embedded server")?;
-    Ok((Connection::new(ConnectOptions { url: embedded.url(), ..ConnectOptions::default() })?, Some(embedded)))
+    Ok((connect_embedded(&embedded)?, Some(embedded)))
 }
 
 async fn installation(args: &Args, client: &Client, discovery: &Discovery) -> anyhow::Result<Option<kube::Options>> {

@@ -132,6 +132,7 @@ impl Case {
         fs::write(folder.path().join("events.jsonl"), events.concat()).unwrap();
         let output = Command::new(env!("CARGO_BIN_EXE_refreshd"))
             .args(["replay", "events.jsonl", "--config", "config.json", "--decisions", "-"])
+            .env_clear()
             .current_dir(&folder)
             .output()
             .unwrap();

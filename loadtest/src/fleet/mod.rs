@@ -5,6 +5,7 @@ mod policy;
 mod template;
 
 use clap::{Args, FromArgMatches, builder::RangedU64ValueParser};
+use refreshd::flags::values::share;
 use refreshd_client::Cluster;
 
 pub use self::events::Generator;
@@ -72,12 +73,8 @@ pub enum Shape {
 }
 
 /// Reads a flag that cannot be zero.
-pub fn count() -> RangedU64ValueParser<usize> {
+fn count() -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(1..=100_000_000)
-}
-
-fn share(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("it must be a number from 0 to 1")
 }
 
 impl Default for Fleet {

@@ -2,8 +2,10 @@
 
 use std::io::{BufWriter, Write};
 
-use refreshd::terminal::{Column::*, Table};
-use refreshd_client::DeltaType;
+use refreshd::{
+    recording::write_event,
+    terminal::{Column::*, Table},
+};
 use tempfile::NamedTempFile;
 
 use super::scale::largest;
@@ -29,11 +31,8 @@ fn on_a_recording(bench: &Bench) -> anyhow::Result<()> {
     let (listing, updates): (Vec<_>, _) = (generator.listing().collect(), bench.count(50_000));
     let (events, mut out) = (listing.len() + updates, BufWriter::new(recording.as_file()));
     for step in listing.into_iter().chain(generator.take(updates)) {
-        let listed = step.event.change() == DeltaType::Listed;
-        let (change, cluster) = (if listed { "ADDED" } else { "MODIFIED" }, &clusters[step.cluster].name);
-        write!(out, r#"{{"type":"{change}","initial":{listed},"cluster":"{cluster}","object":"#)?;
-        out.write_all(step.event.object().json())?;
-        out.write_all(b"}\n")?;
+        write_event(&mut out, &clusters[step.cluster].name, None, &step.event)?;
+        writeln!(out)?;
     }
     out.flush()?;
 

@@ -30,15 +30,12 @@ pub fn recording(bench: &Bench, folder: &Path) -> anyhow::Result<()> {
     let recorded = Recorded::read(folder)?;
     let (name, events) = (folder.file_name().unwrap_or_default().display(), recorded.steps.len());
     heading(format_args!("The recording {name}: {events} events of watched kinds"))?;
-    let baseline = Baseline::measure(recorded.copy(0).take(bench.count(EVENTS)))?;
+    let baseline = Baseline::measure(recorded.round(0, 1).take(bench.count(EVENTS)))?;
     let copies = bench.count(EVENTS).div_ceil(events).min(100);
     side_by_side(&baseline, |setup| {
         let rig = Rig::start(bench, setup, &recorded.policy)?;
         let driver = Driver::new(&rig.addresses, recorded.clusters(ROUNDS * copies), Some(exact_batches()))?;
-        Cost::least(|round| {
-            let steps = (round * copies..).take(copies).flat_map(|copy| recorded.copy(copy));
-            Cost::measure(&rig, &driver, steps, BATCH)
-        })
+        Cost::least(|round| Cost::measure(&rig, &driver, recorded.round(round, copies), BATCH))
     })
 }
 

@@ -29,8 +29,7 @@ pub fn run(bench: &Bench) -> anyhow::Result<()> {
     // By turns, so that a busy spell of the machine weighs on both alike.
     for round in 0..ROUNDS {
         for (rig, driver, mean) in &mut trials {
-            let steps = (round * copies..).take(copies).flat_map(|copy| recorded.copy(copy));
-            *mean += Cost::measure(rig, driver, steps, BATCH)?.service / ROUNDS as f64;
+            *mean += Cost::measure(rig, driver, recorded.round(round, copies), BATCH)?.service / ROUNDS as f64;
         }
     }
     let [without, with] = trials.map(|(_, _, mean)| mean);

@@ -1,10 +1,10 @@
-//! `refreshd check`, and the loading of files and folders, run as a user would.
-#![allow(clippy::unwrap_used, reason = "tests")]
+//! `refreshd check`, and the loading of files and folders.
 
-use std::{fs, os::unix::fs::symlink, path::Path, process::Command};
+use std::{fs, os::unix::fs::symlink, path::Path};
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
+
+use crate::scene::{Run, Scene, refreshd};
 
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples");
 const RULES: &str = "apiVersion: refreshd/v1
@@ -14,20 +14,9 @@ rules:
 ";
 const SLIP: &str = "- {name: slip, match: {kinds: [Job]}, ignore: {jsonPointers: [/labels/a.io/b]}}\n";
 
-fn folder(files: &[(&str, &str)]) -> TempDir {
-    let folder = TempDir::new().unwrap();
-    for (name, text) in files {
-        let path = folder.path().join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, text).unwrap();
-    }
-    folder
-}
-
 fn text(folder: impl AsRef<Path>, arguments: &str) -> (i32, String) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_refreshd"));
-    let output = command.current_dir(&folder).env_clear().arg("check").args(arguments.split(' ')).output().unwrap();
-    (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
+    let run = Run::of(&mut refreshd(&folder, &format!("check {arguments}")));
+    (run.code, run.stdout)
 }
 
 fn report(folder: impl AsRef<Path>, arguments: &str) -> (i32, Value) {
@@ -48,7 +37,7 @@ fn the_examples_have_no_finding_and_their_cases_pass() {
 
 #[test]
 fn an_error_gives_its_place_cause_and_fix_and_exits_1() {
-    let folder = folder(&[("rules.yaml", &format!("{RULES}{SLIP}"))]);
+    let folder = Scene::of(&[("rules.yaml", &format!("{RULES}{SLIP}"))]);
     let (code, report) = report(&folder, "--config rules.yaml");
     assert_eq!((code, &report["loads"]), (1, &json!(true)));
     assert_eq!(
@@ -64,14 +53,14 @@ fn an_error_gives_its_place_cause_and_fix_and_exits_1() {
 
 #[test]
 fn a_warning_fails_only_a_strict_check() {
-    let folder = folder(&[("rules.yaml", &RULES.replace("/data/tick", "/data").replace("kinds", "names"))]);
+    let folder = Scene::of(&[("rules.yaml", &RULES.replace("/data/tick", "/data").replace("kinds", "names"))]);
     assert_eq!([text(&folder, "--config .").0, text(&folder, "--config . --strict").0], [0, 1]);
 }
 
 #[test]
 fn every_unusable_file_is_listed() {
-    let folder = folder(&[("broken.yaml", "a: [")]);
-    fs::write(folder.path().join("binary.yaml"), b"kind: \xff").unwrap();
+    let folder = Scene::of(&[("broken.yaml", "a: [")]);
+    folder.write("binary.yaml", b"kind: \xff");
     let (code, report) = report(&folder, "--config broken.yaml missing.yaml --config binary.yaml");
     assert_eq!((code, &report["loads"]), (1, &json!(false)));
     assert_eq!(each(&report["findings"], "file"), json!(["binary.yaml", "broken.yaml", "missing.yaml"]));
@@ -79,14 +68,21 @@ fn every_unusable_file_is_listed() {
 
 #[test]
 fn text_from_a_file_cannot_steer_the_terminal() {
-    let folder = folder(&[("rules.yaml", &RULES.replace("/data/tick", "\"\\e[2J\\nforged\""))]);
+    let folder = Scene::of(&[("rules.yaml", &RULES.replace("/data/tick", "\"\\e[2J\\nforged\""))]);
     let (_, stdout) = text(&folder, "--config .");
     assert!(stdout.contains(r"\u{1b}[2J\nforged") && !stdout.contains("\nforged"), "{stdout}");
 }
 
 #[test]
+fn text_from_a_file_cannot_steer_the_terminal_through_json() {
+    let rules = RULES.replace("ticks", "\"a\\u009b2J\\u202e\"");
+    let (_, stdout) = text(Scene::of(&[("rules.yaml", &rules)]), "--config . --events /dev/null --format json");
+    assert!(stdout.contains(r"a\u009b2J\u202e"), "{stdout}");
+}
+
+#[test]
 fn a_folder_gives_each_manifest_once_and_nothing_else() {
-    let folder = folder(&[
+    let folder = Scene::of(&[
         ("mount/..2027_01/rules", &RULES.replace("ticks", "stale")),
         ("mount/..2027_02/rules", RULES),
         ("README.md", "{{"),
@@ -96,11 +92,7 @@ fn a_folder_gives_each_manifest_once_and_nothing_else() {
     let links = [("..2027_02", "mount/..data"), ("..data/rules", "mount/rules"), (".", "loop"), ("mount", "twin")];
     links.into_iter().for_each(|(target, link)| symlink(target, folder.path().join(link)).unwrap());
     let utf16 = format!("\u{feff}{}", RULES.replace("ticks", "windows"));
-    fs::write(
-        folder.path().join("chart/Saved.YML"),
-        utf16.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
-    )
-    .unwrap();
+    folder.write("chart/Saved.YML", utf16.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
 
     let (_, with) = report(&folder, "--config . --events /dev/null");
     let own: Vec<_> =
@@ -120,7 +112,7 @@ fn a_folder_of_scripts_decides_health() {
              - {{change: a, with: {{status: {{depth: 10}}}}, expect: refresh, reason: health}}\n"
         )
     };
-    let folder = folder(&[
+    let folder = Scene::of(&[
         ("scripts/_.example.com/Queue/health.lua", script),
         ("scripts/_.example.com/Queue/testdata/broken.yaml", "["),
         ("scripts/Namespace/health.lua", script),
@@ -145,7 +137,7 @@ fn a_wrong_answer_fails_its_case_and_a_vacuous_one_is_pointed_out() {
   steps: [{change: nobody, expect: skip}]
 ";
     let (code, report) =
-        report(folder(&[("rules.yaml", RULES), ("cases.yaml", cases)]), "--config rules.yaml --cases cases.yaml");
+        report(Scene::of(&[("rules.yaml", RULES), ("cases.yaml", cases)]), "--config rules.yaml --cases cases.yaml");
     assert_eq!((code, &report["cases"]), (1, &json!({"passed": 1, "failed": 1})));
     assert_eq!(each(&report["findings"], "line"), json!([11, 5, 6, 7, 9]));
     let cause = report["findings"][1]["cause"].as_str().unwrap();
@@ -166,7 +158,7 @@ fn a_recording_shows_what_each_rule_did() {
     };
     let events = format!("{}\n{}\n", event("ADDED", "1", json!({})), event("MODIFIED", "2", json!({"tick": "1"})));
     let (code, report) =
-        report(folder(&[("rules.yaml", &rules), ("events", &events)]), "--config rules.yaml --events events");
+        report(Scene::of(&[("rules.yaml", &rules), ("events", &events)]), "--config rules.yaml --events events");
     let own = report["usage"].as_array().unwrap().iter().filter(|rule| rule["file"] == "rules.yaml");
     let counts: Value = own.map(|rule| json!([rule["name"], rule["matched"], rule["removed"]])).collect();
     assert_eq!((code, counts), (0, json!([["ticks", 2, 1], ["idle", 2, 0], ["absent", 0, 0]])));
@@ -175,9 +167,9 @@ fn a_recording_shows_what_each_rule_did() {
 
 #[test]
 fn the_committed_schema_is_current() {
-    let printed = Command::new(env!("CARGO_BIN_EXE_refreshd")).arg("schema").output().unwrap().stdout;
+    let printed = refreshd(EXAMPLES, "schema").output().unwrap().stdout;
     let parse = |json| serde_json::from_slice::<Value>(json).unwrap();
-    let committed = include_bytes!("../../docs/rules.schema.json");
+    let committed = include_bytes!("../../../docs/rules.schema.json");
     assert_eq!(parse(committed), parse(&printed), "run `cargo run -- schema > docs/rules.schema.json`");
 }
 
@@ -186,7 +178,8 @@ fn a_recording_that_is_cut_short_keeps_the_other_findings() {
     let event = json!({"type": "ADDED", "object": {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}}});
     let script = "while true do end";
     let events = format!("{event}\n{{\"type\":");
-    let folder = folder(&[("rules.yaml", &format!("{RULES}{SLIP}")), ("Pod/health.lua", script), ("events", &events)]);
+    let folder =
+        Scene::of(&[("rules.yaml", &format!("{RULES}{SLIP}")), ("Pod/health.lua", script), ("events", &events)]);
     let (code, report) = report(&folder, "--config rules.yaml Pod --events events");
     let codes = json!(["pointer-metadata", "pointer-slash", "lua-budget", "unusable-file"]);
     assert_eq!((code, each(&report["findings"], "code")), (1, codes));
@@ -195,8 +188,7 @@ fn a_recording_that_is_cut_short_keeps_the_other_findings() {
 
 #[test]
 fn a_dash_is_standard_input() {
-    let input = fs::File::open(folder(&[("rules", &format!("{RULES}{SLIP}"))]).path().join("rules")).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_refreshd"));
-    let output = command.env_clear().args(["check", "--config", "-"]).stdin(input).output().unwrap();
+    let input = fs::File::open(Scene::of(&[("rules", &format!("{RULES}{SLIP}"))]).path().join("rules")).unwrap();
+    let output = refreshd(EXAMPLES, "check --config -").stdin(input).output().unwrap();
     assert!(output.stdout.starts_with(b"/dev/stdin:5: error: the pointer"), "{output:?}");
 }

@@ -1,65 +1,31 @@
-//! `top`, `explain`, `suggest` and `replay --against`, run as a user would.
-#![allow(clippy::unwrap_used, reason = "tests")]
+//! `top`, `explain`, `suggest` and `replay --against`.
 
-use std::{fs, path::Path, process::Command};
+use std::{fs, path::Path};
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-const CONFIG: &str = "
-apiVersion: argoproj.io/v1alpha1
-kind: Application
-metadata: {name: shop, namespace: argocd}
-spec:
-  project: default
-  destination: {server: https://kubernetes.default.svc, namespace: prod}
-  ignoreDifferences:
-    - {kind: ConfigMap, jsonPointers: [/data/known]}
-";
+use crate::scene::{CONFIG, Run, Scene, refreshd};
 
-/// A folder with `config.yaml` and the recording `events`.
-struct Scene(TempDir);
+/// A recording of each object's versions, in turn and a second apart.
+fn recorded(objects: &[Vec<Value>]) -> Scene {
+    let mut events = String::new();
+    for (number, versions) in objects.iter().enumerate() {
+        for (step, object) in versions.iter().enumerate() {
+            let mut object = object.clone();
+            object["metadata"]["resourceVersion"] = step.to_string().into();
+            let time = jiff::Timestamp::from_second(1_800_000_000 + (number + step) as i64).unwrap();
+            let change = if step == 0 { "ADDED" } else { "MODIFIED" };
+            events += &format!("{}\n", json!({"type": change, "initial": step == 0, "time": time, "object": object}));
+        }
+    }
+    Scene::new(events)
+}
 
 impl Scene {
-    /// Each object's versions, in turn and a second apart.
-    fn new(objects: &[Vec<Value>]) -> Self {
-        let scene = Self(TempDir::new().unwrap());
-        let mut events = String::new();
-        for (number, versions) in objects.iter().enumerate() {
-            for (step, object) in versions.iter().enumerate() {
-                let mut object = object.clone();
-                object["metadata"]["resourceVersion"] = step.to_string().into();
-                let time = jiff::Timestamp::from_second(1_800_000_000 + (number + step) as i64).unwrap();
-                let change = if step == 0 { "ADDED" } else { "MODIFIED" };
-                events +=
-                    &format!("{}\n", json!({"type": change, "initial": step == 0, "time": time, "object": object}));
-            }
-        }
-        scene.write("events", &events);
-        scene.write("config.yaml", CONFIG);
-        scene
-    }
-
-    fn write(&self, name: &str, text: &str) {
-        fs::write(self.0.path().join(name), text).unwrap();
-    }
-
     fn attempt(&self, arguments: &str) -> Result<String, String> {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_refreshd"));
-        let output = command
-            .env_clear()
-            .env("CLICOLOR_FORCE", "1")
-            .current_dir(&self.0)
-            .args(arguments.split(' '))
-            .output()
-            .unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         // Colour is on, so that nothing is stripped on the way; bold is all that these commands use.
-        if output.status.success() {
-            Ok(stdout.replace("\x1b[1m", "").replace("\x1b[0m", ""))
-        } else {
-            Err(stderr + &stdout)
-        }
+        let Run { code, stdout, stderr } = Run::of(refreshd(self, arguments).env("CLICOLOR_FORCE", "1"));
+        if code == 0 { Ok(stdout.replace("\x1b[1m", "").replace("\x1b[0m", "")) } else { Err(stderr + &stdout) }
     }
 
     #[track_caller]
@@ -80,7 +46,7 @@ impl Scene {
 
     /// The refreshes that are left under what `suggest` prints, which must pass `check`.
     fn refreshes_under(&self, format: &str) -> Value {
-        self.write("suggested.yaml", &self.ask(&format!("suggest --format {format}")));
+        self.write("suggested.yaml", self.ask(&format!("suggest --format {format}")));
         self.run("check --config config.yaml suggested.yaml");
         self.json("top --config suggested.yaml")["coverage"]["refreshes"].clone()
     }
@@ -107,10 +73,10 @@ fn widget(rest: impl Fn(usize) -> Value) -> Vec<Value> {
 
 #[test]
 fn in_the_example_the_composites_come_first_and_the_rules_halve_the_refreshes_but_hide_no_real_change() {
-    let (scene, lab) = (Scene::new(&[]), Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/lab"));
+    let (scene, lab) = (recorded(&[]), Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples/lab"));
     let events = zstd::decode_all(&fs::read(lab.join("events.jsonl.zst")).unwrap()[..]).unwrap();
     scene.write("events", str::from_utf8(&events).unwrap());
-    scene.write("config.yaml", &fs::read_to_string(lab.join("config.yaml")).unwrap());
+    scene.write("config.yaml", fs::read_to_string(lab.join("config.yaml")).unwrap());
 
     let top = scene.json("top");
     for row in &top["objects"].as_array().unwrap()[..2] {
@@ -123,7 +89,7 @@ fn in_the_example_the_composites_come_first_and_the_rules_halve_the_refreshes_bu
     );
     assert!(top["advice"][0]["text"].as_str().unwrap().contains("script"));
 
-    scene.write("rules.yaml", &scene.ask("suggest"));
+    scene.write("rules.yaml", scene.ask("suggest"));
     scene.run("check --config config.yaml rules.yaml");
     let decisions = scene.run("replay events --config config.yaml --config rules.yaml --decisions -");
     let parse = |line| serde_json::from_str::<Value>(line).unwrap();
@@ -151,7 +117,7 @@ fn in_the_example_the_composites_come_first_and_the_rules_halve_the_refreshes_bu
 #[test]
 fn a_rule_spares_rare_fields_and_quiet_siblings_and_saves_what_it_says() {
     let data = |noise: usize, rare: usize| json!({"data": {"noise": noise.to_string(), "rare": rare.to_string()}});
-    let scene = Scene::new(&[
+    let scene = recorded(&[
         versions("v1", "ConfigMap", "noisy", |step| data(step, step / 15)),
         versions("v1", "ConfigMap", "quiet", |step| data(step / 20, 0)),
     ]);
@@ -164,7 +130,7 @@ fn a_rule_spares_rare_fields_and_quiet_siblings_and_saves_what_it_says() {
 
 #[test]
 fn a_noisy_item_does_not_take_its_list_with_it() {
-    let scene = Scene::new(&[widget(|step| json!({"spec": {"list": [{"value": step / 20}, {"value": step}]}}))]);
+    let scene = recorded(&[widget(|step| json!({"spec": {"list": [{"value": step / 20}, {"value": step}]}}))]);
     assert_eq!(scene.json("suggest")["rules"][0]["jsonPointers"], json!(["/spec/list/1/value"]));
     assert_eq!([scene.refreshes_under("rules"), scene.refreshes_under("argocd-cm")], [2, 2]);
 }
@@ -190,12 +156,12 @@ fn what_matters_gets_no_rule_however_noisy() {
         (versions("v1", "Secret", "one", |step| json!({"data": {"token": format!("hunter{step}")}})), "Secrets"),
         (versions("rbac.authorization.k8s.io/v1", "Role", "one", |step| json!({"rules": [{"verbs": [step]}]})), "RBAC"),
     ] {
-        let scene = Scene::new(&[object]);
+        let scene = recorded(&[object]);
         let answer = scene.json("suggest");
         assert_eq!(answer["rules"], json!([]), "{why}");
         assert!(answer["advice"][0]["text"].as_str().unwrap().contains(why), "{why}: {answer}");
     }
-    assert_eq!(Scene::new(&[widget(|_| json!({}))]).refreshes_under("rules"), 0);
+    assert_eq!(recorded(&[widget(|_| json!({}))]).refreshes_under("rules"), 0);
 }
 
 #[test]
@@ -203,7 +169,7 @@ fn a_stand_in_that_only_sees_an_order_change_gets_list_order_which_argo_cd_canno
     let revision = |name, status: fn(usize) -> Value| {
         versions("pkg.crossplane.io/v1", "ProviderRevision", name, move |step| json!({"status": status(step)}))
     };
-    let scene = Scene::new(&[
+    let scene = recorded(&[
         revision("shuffled", |step| json!({"refs": [step % 2, 1 - step % 2]})),
         revision("counting", |step| json!({"count": step})),
     ]);
@@ -220,7 +186,7 @@ fn hostile_text_steers_no_terminal_breaks_no_yaml_and_widens_no_rule() {
         let metadata = move |step: usize| json!({"annotations": {key: (step / every).to_string()}, "managedFields": [{"manager": key}]});
         versions("v1", "ConfigMap", name, move |step| json!({"metadata": metadata(step)}))
     };
-    let scene = Scene::new(&[noisy(name, 1), noisy("xa\"'\n\x1b]0;x\x07\u{85}", 20)]);
+    let scene = recorded(&[noisy(name, 1), noisy("xa\"'\n\x1b]0;x\x07\u{85}", 20)]);
     for command in ["top", "explain --app shop", "suggest", "suggest -o argocd-cm", "top -o json", "suggest -o json"] {
         let output = scene.ask(command);
         let steers = |character: char| character != '\n' && (character.is_control() || character == '\u{202e}');
@@ -240,7 +206,7 @@ fn explain_gives_the_role_the_owners_the_rules_and_the_fields_but_no_values() {
         json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, "data": rest})
     };
     let leaf = |value: &str| child("ConfigMap", "Middle", json!({"known": value, "other": value}));
-    let scene = Scene::new(&[
+    let scene = recorded(&[
         vec![tracked("v1", "Root", "one", json!({}))],
         vec![child("Middle", "Root", json!({}))],
         vec![leaf("hunter1"), leaf("hunter2")],
@@ -274,20 +240,20 @@ fn explain_gives_the_role_the_owners_the_rules_and_the_fields_but_no_values() {
 
 #[test]
 fn explain_compares_two_files() {
-    let scene = Scene::new(&[]);
+    let scene = recorded(&[]);
     let yaml = |data: &str| {
         format!(
             "\u{feff}---\r\napiVersion: v1\r\nkind: ConfigMap\r\nmetadata: {{name: a, namespace: prod}}\r\ndata: {data}\r\n"
         )
     };
-    scene.write("old", &yaml("{known: a, other: a}"));
-    scene.write("noise", &yaml("{known: b, other: a}"));
+    scene.write("old", yaml("{known: a, other: a}"));
+    scene.write("noise", yaml("{known: b, other: a}"));
     let metadata = json!({"name": "a", "namespace": "prod"});
     scene.write(
         "real",
-        &json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"known": "a"}}).to_string(),
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"known": "a"}}).to_string(),
     );
-    scene.write("other", &yaml("{}").replace("name: a", "name: b"));
+    scene.write("other", yaml("{}").replace("name: a", "name: b"));
     let explain = |new| scene.attempt(&format!("explain old {new} --app shop --config config.yaml"));
     assert!(explain("noise").unwrap().contains("skip (unchanged)\n    ignored  data.known"));
     assert!(explain("real").unwrap().contains("argocd/shop at compare\n    changed  data.other"));
@@ -297,11 +263,11 @@ fn explain_compares_two_files() {
 
 #[test]
 fn against_shows_both_directions_by_app_kind_and_field() {
-    let scene = Scene::new(&[
+    let scene = recorded(&[
         versions("v1", "ConfigMap", "a", |step| json!({"data": {"known": (step / 10).to_string()}})),
         versions("v1", "ConfigMap", "b", |step| json!({"data": {"fresh": step.to_string()}})),
     ]);
-    scene.write("new.yaml", &CONFIG.replace("known", "fresh"));
+    scene.write("new.yaml", CONFIG.replace("known", "fresh"));
     let output = scene.run("replay events --config config.yaml --against new.yaml");
     let words = output.split_whitespace().collect::<Vec<_>>().join(" ");
     let section = |title, count, field| {

@@ -1,25 +1,13 @@
-//! `refreshd replay`, run as a user would.
-#![allow(clippy::unwrap_used, reason = "tests")]
+//! `refreshd replay`.
 
 use std::{
     fs,
     io::{BufRead, BufReader, Write},
-    process::{Command, Stdio},
 };
 
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-const CONFIG: &str = "
-apiVersion: argoproj.io/v1alpha1
-kind: Application
-metadata: {name: shop, namespace: argocd}
-spec:
-  project: default
-  destination: {server: https://kubernetes.default.svc, namespace: prod}
-  ignoreDifferences:
-    - {kind: ConfigMap, jsonPointers: [/data/noise]}
-";
+use crate::scene::{Run, Scene, refreshd};
 
 fn event(change: &str, name: &str, version: u32, data: Value) -> Value {
     let annotations = json!({"argocd.argoproj.io/tracking-id": format!("shop:/ConfigMap:prod/{name}")});
@@ -32,10 +20,10 @@ fn event(change: &str, name: &str, version: u32, data: Value) -> Value {
 /// Answered as in [`STORY`].
 fn story() -> Vec<Value> {
     vec![
-        event("ADDED", "theme", 1, json!({"colour": "red", "noise": "1"})),
-        event("MODIFIED", "theme", 2, json!({"colour": "red", "noise": "2"})),
-        event("MODIFIED", "theme", 3, json!({"colour": "blue", "noise": "2"})),
-        event("DELETED", "theme", 4, json!({"colour": "blue", "noise": "2"})),
+        event("ADDED", "theme", 1, json!({"colour": "red", "known": "1"})),
+        event("MODIFIED", "theme", 2, json!({"colour": "red", "known": "2"})),
+        event("MODIFIED", "theme", 3, json!({"colour": "blue", "known": "2"})),
+        event("DELETED", "theme", 4, json!({"colour": "blue", "known": "2"})),
     ]
 }
 
@@ -45,38 +33,13 @@ fn lines(events: &[Value]) -> String {
     events.iter().map(|event| format!("{event}\n")).collect()
 }
 
-/// A folder with `config.yaml` and `events`.
-struct Scene(TempDir);
-
-struct Run {
-    code: i32,
-    stdout: String,
-    stderr: String,
-}
-
 impl Scene {
-    fn new(events: impl AsRef<[u8]>) -> Self {
-        let folder = TempDir::new().unwrap();
-        fs::write(folder.path().join("config.yaml"), CONFIG).unwrap();
-        fs::write(folder.path().join("events"), events).unwrap();
-        Self(folder)
-    }
-
-    fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_refreshd"));
-        command.env_clear().current_dir(&self.0).arg("replay").args(arguments.split(' '));
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command
-    }
-
-    fn run(&self, arguments: &str) -> Run {
-        let output = self.command(arguments).output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
-        Run { code: output.status.code().unwrap(), stdout, stderr }
+    fn replay(&self, arguments: &str) -> Run {
+        Run::of(&mut refreshd(self, &format!("replay {arguments}")))
     }
 
     fn decide(&self) -> Run {
-        self.run("events --config config.yaml --decisions -")
+        self.replay("events --config config.yaml --decisions -")
     }
 }
 
@@ -206,7 +169,7 @@ fn a_recording_that_is_cut_short_keeps_its_decisions_and_fails() {
 #[test]
 fn a_live_recording_is_answered_as_it_comes() {
     let scene = Scene::new("");
-    let mut child = scene.command("- --config config.yaml --decisions -").spawn().unwrap();
+    let mut child = refreshd(&scene, "replay - --config config.yaml --decisions -").spawn().unwrap();
     let (mut input, mut output) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
     for (event, reason) in story().iter().zip(STORY) {
         writeln!(input, "{event:#}").unwrap();
@@ -217,26 +180,14 @@ fn a_live_recording_is_answered_as_it_comes() {
 }
 
 #[test]
-fn a_closed_pipe_is_no_error() {
-    let scene = Scene::new("");
-    for arguments in ["- --config config.yaml", "- --config config.yaml --decisions -"] {
-        let mut child = scene.command(arguments).spawn().unwrap();
-        drop(child.stdout.take());
-        child.stdin.take().unwrap().write_all(lines(&story()).as_bytes()).unwrap();
-        let output = child.wait_with_output().unwrap();
-        assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]));
-    }
-}
-
-#[test]
 fn the_report_counts_by_reason_kind_and_object() {
     let mut events = story();
     events[0]["initial"] = true.into();
     events.push(event("ADDED", "red\x1b[31m", 5, json!({})));
     events[4]["cluster"] = "elsewhere".into();
     let scene = Scene::new(lines(&events));
-    let run = scene.run("--config config.yaml events --decisions out");
-    assert_eq!(fs::read_to_string(scene.0.path().join("out")).unwrap().lines().count(), 5);
+    let run = scene.replay("--config config.yaml events --decisions out");
+    assert_eq!(fs::read_to_string(scene.path().join("out")).unwrap().lines().count(), 5);
     let expected = r"5 events from 2 clusters: 1 skipped (20.0%), 4 refreshed
 4 events after the first listing: 1 skipped (25.0%), 3 refreshed
 Their requests: 3 compare, 0 tree (0 delayed in all), 0 rediscover
@@ -267,7 +218,7 @@ fn a_second_replay_finds_the_listing_in_a_running_server() {
     listed["initial"] = true.into();
     let scene = Scene::new(listed.to_string());
     for reason in ["created", "already-seen"] {
-        let run = scene.run(&format!("events --decisions - --zstd --timeout 60 --server {}", server.url()));
+        let run = scene.replay(&format!("events --decisions - --zstd --timeout 60 --server {}", server.url()));
         run.expect(0, &[reason]);
         run.says("no Application deploys to cluster in-cluster,");
     }
@@ -279,7 +230,7 @@ fn an_absent_server_gives_refreshes_and_a_failure() {
     let port = tokio::net::TcpSocket::new_v4().unwrap();
     port.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let arguments = format!("events --decisions - --timeout 1 --server http://{}", port.local_addr().unwrap());
-    let run = Scene::new(lines(&story())).run(&arguments);
+    let run = Scene::new(lines(&story())).replay(&arguments);
     run.expect(1, &["unavailable"; 4]);
     run.says("the server did not answer 4 of the events");
 }
@@ -295,7 +246,7 @@ fn mistakes_on_the_command_line_are_named_and_destroy_nothing() {
         ("events --config config.yaml --server http://127.0.0.1:1", "cannot be used with"),
         ("config.yaml", "is not JSON"),
     ] {
-        let run = scene.run(arguments);
+        let run = scene.replay(arguments);
         assert!(run.code != 0 && run.stdout.is_empty(), "{arguments}");
         run.says(message);
     }
@@ -308,14 +259,14 @@ fn a_crd_that_is_too_deep_to_read_rediscovers() {
     let events = [("apiextensions.k8s.io/v1", "CustomResourceDefinition"), ("v1", "Pod")].map(|(version, kind)| {
         json!({"type": "ADDED", "object": {"apiVersion": version, "kind": kind, "metadata": {"name": "a"}, "spec": spec}})
     });
-    let run = Scene::new(lines(&events)).run("events --decisions -");
+    let run = Scene::new(lines(&events)).replay("events --decisions -");
     run.expect(0, &["too-deep", "too-deep"]);
     assert!(run.stdout.lines().map(|line| line.contains(r#""rediscover":true"#)).eq([true, false]), "{}", run.stdout);
 }
 
 #[test]
 fn an_apps_name_in_a_decision_cannot_steer_the_terminal() {
-    let run = Scene::new(lines(&story()[..1]).replace("shop:", "\u{9b}2J:")).run("events --decisions -");
+    let run = Scene::new(lines(&story()[..1]).replace("shop:", "\u{9b}2J:")).replay("events --decisions -");
     assert!(run.stdout.contains(r"argocd/\u009b2J"), "{}", run.stdout);
 }
 
@@ -323,15 +274,15 @@ fn an_apps_name_in_a_decision_cannot_steer_the_terminal() {
 fn paths_may_follow_the_recording_as_lists_or_precede_it_one_to_a_flag() {
     let scene = Scene::new(lines(&story()));
     let rules = "{apiVersion: refreshd/v1, kind: Rules, rules: [{name: a, match: {names: [theme]}, mute: true}]}";
-    fs::write(scene.0.path().join("rules.yaml"), rules).unwrap();
+    scene.write("rules.yaml", rules);
     for arguments in ["events --config config.yaml rules.yaml", "--config config.yaml --config rules.yaml events"] {
-        scene.run(&format!("{arguments} --decisions -")).expect(0, &["created", "muted", "muted", "deleted"]);
+        scene.replay(&format!("{arguments} --decisions -")).expect(0, &["created", "muted", "muted", "deleted"]);
     }
     for arguments in [
         "events --config config.yaml --against config.yaml rules.yaml",
         "--config config.yaml --against config.yaml,rules.yaml events",
     ] {
-        let run = scene.run(arguments);
+        let run = scene.replay(arguments);
         assert!(run.stdout.contains("Newly skipped: 1"), "{arguments}: {}{}", run.stdout, run.stderr);
     }
 }
@@ -344,8 +295,8 @@ fn what_passes_its_budget_is_reported() {
         "resource.customizations.health.ConfigMap": "while true do end",
     });
     let argocd_cm = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "argocd-cm"}, "data": data});
-    fs::write(scene.0.path().join("cm.json"), argocd_cm.to_string()).unwrap();
-    let run = scene.run("events --config config.yaml cm.json --decisions -");
+    scene.write("cm.json", argocd_cm.to_string());
+    let run = scene.replay("events --config config.yaml cm.json --decisions -");
     run.expect(0, &STORY);
     assert!(run.stderr.contains("range(1e9)") && run.stderr.contains("stand-in: ConfigMap"), "{}", run.stderr);
 }
