@@ -119,6 +119,7 @@ redis:
     # A Secret whose ca.crt to trust, in place of the system's certificates.
     caSecret: ""
   bundled:
+    # Another image must have sh and tr.
     image: docker.io/library/redis:8.2-alpine
     # Past this, the records that were used least recently go. Keep it well below the memory limit.
     maxMemory: 512mb

@@ -21,8 +21,12 @@ spec:
           env:
             - name: PASSWORD
               valueFrom: {secretKeyRef: {name: {{ include "refreshd.redisSecret" . | quote }}, key: password}}
-          command: [redis-server]
+          command: [sh]
           args:
+            - -c
+            # A Secret that was made from a file ends in a newline, which refreshd drops too.
+            - exec "$0" --requirepass "$(printf %s "$PASSWORD" | tr -d '\r\n')" "$@"
+            - redis-server
             - --bind
             - "0.0.0.0"
             {{- /* Redis takes only IPv6 on `::`, and a dual-stack cluster's Services and probes may use either. */}}
@@ -31,8 +35,6 @@ spec:
             {{- end }}
             - --port
             - "6379"
-            - --requirepass
-            - $(PASSWORD)
             - --maxmemory
             - {{ quote $values.maxMemory }}
             - --maxmemory-policy

@@ -472,14 +472,16 @@ spec:
           env:
             - name: PASSWORD
               valueFrom: {secretKeyRef: {name: "refreshd-redis", key: password}}
-          command: [redis-server]
+          command: [sh]
           args:
+            - -c
+            # A Secret that was made from a file ends in a newline, which refreshd drops too.
+            - exec "$0" --requirepass "$(printf %s "$PASSWORD" | tr -d '\r\n')" "$@"
+            - redis-server
             - --bind
             - "0.0.0.0"
             - --port
             - "6379"
-            - --requirepass
-            - $(PASSWORD)
             - --maxmemory
             - "512mb"
             - --maxmemory-policy

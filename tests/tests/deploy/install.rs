@@ -90,6 +90,11 @@ async fn an_installation_keeps_its_secrets_decides_and_feeds_the_dashboard() {
         assert_eq!(answer.stdout, b"no\n", "{question}");
     }
 
+    // As in a Secret that was made from a file.
+    let password = node.secret("refreshd-redis")["password"].clone();
+    let with_line_end = json!({"stringData": {"password": format!("{password}\r\n")}}).to_string();
+    succeed(tools.command("kubectl patch --namespace=argocd secret/refreshd-redis --patch").arg(with_line_end));
+
     let redis = node.deploy("refreshd-redis");
     let server = node.deploy("refreshd");
     let proxy = node.deploy("refreshd-proxy");
@@ -101,7 +106,6 @@ async fn an_installation_keeps_its_secrets_decides_and_feeds_the_dashboard() {
     assert!(call(&tools, &node, &server, "reader", &["top"]).is_ok());
     assert!(call(&tools, &node, &server, "shard", &["top"]).unwrap_err().contains("shard"));
 
-    let password = node.secret("refreshd-redis")["password"].clone();
     let keys = |credentials: &str| {
         let client = redis::Client::open(format!("redis://{credentials}127.0.0.1:{}", redis.ports["redis"]))?;
         redis::cmd("DBSIZE").query::<u64>(&mut client.get_connection()?)

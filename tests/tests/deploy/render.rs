@@ -72,7 +72,8 @@ fn no_scrapers_closes_the_admin_port_rather_than_opening_it() {
 fn the_bundled_redis_keeps_ipv4_when_it_listens_on_ipv6() {
     let manifests = objects(&Tools::new().render("listenAddress: '[::]'"));
     let redis = manifests.iter().filter_map(pod).find(|pod| pod["metadata"]["name"] == "refreshd-redis").unwrap();
-    assert_eq!(items(&redis["spec"]["containers"][0]["args"])[..3], ["--bind", "0.0.0.0", "::"]);
+    let arguments = items(&redis["spec"]["containers"][0]["args"]);
+    assert!(arguments.windows(3).any(|words| words == ["--bind", "0.0.0.0", "::"]), "{arguments:?}");
 }
 
 #[test]
