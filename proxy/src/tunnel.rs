@@ -9,7 +9,7 @@ use hyper_util::{
     server::conn::auto,
 };
 use ring::hmac;
-use tokio::{net::TcpStream, sync::OwnedSemaphorePermit, time::timeout};
+use tokio::{io::AsyncBufReadExt, net::TcpStream, sync::OwnedSemaphorePermit, time::timeout};
 use tokio_rustls::TlsAcceptor;
 
 use crate::{
@@ -101,7 +101,11 @@ impl Proxy {
         let tls =
             TlsAcceptor::from(self.options.authority.impersonate(aliases.chain([address.host.clone()]).collect())?);
         let socket = TokioIo::new(upgrade.await.map_err(io::Error::other)?);
-        let socket = timeout(HANDSHAKE_TIMEOUT, tls.accept(socket)).await??;
+        let mut socket = timeout(HANDSHAKE_TIMEOUT, tls.accept(socket)).await??;
+        // hyper would wait for the first bytes for ever, and the tunnel would keep its place.
+        if !matches!(timeout(HANDSHAKE_TIMEOUT, socket.fill_buf()).await, Ok(Ok(_))) {
+            return Ok(());
+        }
 
         let mut builder = auto::Builder::new(TokioExecutor::new());
         builder.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);

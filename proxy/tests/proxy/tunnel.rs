@@ -37,6 +37,13 @@ async fn only_connect_to_a_configured_api_server_is_accepted() {
 }
 
 #[tokio::test]
+async fn a_tunnel_that_stays_silent_is_closed() {
+    let rig = Rig::start().await;
+    let mut tunnel = rig.tunnel("h2").await;
+    assert_eq!(in_time(tunnel.read_u8()).await.unwrap_err().kind(), std::io::ErrorKind::UnexpectedEof);
+}
+
+#[tokio::test]
 async fn a_password_is_asked_for_before_anything_is_told() {
     let rig = Rig::with(|options| options.password = Some(Password::new("a:b"))).await;
     // In base64: "user:a:b", "user:a" and "a:b".

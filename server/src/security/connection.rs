@@ -12,7 +12,7 @@ use std::{
 use futures::{Stream, StreamExt};
 use rustls::pki_types::CertificateDer;
 use tokio::{
-    io::{AsyncRead, AsyncWrite, ReadBuf},
+    io::{AsyncBufReadExt, AsyncRead, AsyncWrite, ReadBuf},
     net::{TcpListener, TcpStream},
     sync::watch,
     time::timeout,
@@ -39,13 +39,16 @@ pub(super) fn incoming(
     finished.filter_map(|outcome| future::ready(outcome.ok().and_then(Result::ok).flatten().map(Ok)))
 }
 
+/// It lasts until the peer's first request bytes, since HTTP/2 would wait for those for ever.
 async fn handshake(socket: TcpStream, acceptor: Option<TlsAcceptor>) -> Option<Connection> {
     let address = socket.peer_addr().ok();
     let Some(acceptor) = acceptor else {
+        socket.peek(&mut [0]).await.ok()?;
         return Some(Connection(Either::Left(socket), Peer { address, ..Peer::default() }));
     };
     match acceptor.accept(socket).await {
-        Ok(stream) => {
+        Ok(mut stream) => {
+            stream.fill_buf().await.ok()?;
             let chain = stream.get_ref().1.peer_certificates().unwrap_or_default().into();
             Some(Connection(Either::Right(stream), Peer { address, chain }))
         }

@@ -1,12 +1,12 @@
 //! Input past a limit gets a refusal that names the limit, and spoils nothing else.
 
-use std::{process::Command, time::Duration};
+use std::{io::Read, net::TcpStream, process::Command, time::Duration};
 
 use refreshd_proto::{
     MAX_BATCH_DELTAS, MAX_MESSAGE_BYTES,
     v1::{AppLevel, Attribution, Delta, DeltaType, Reason, StreamRequest, Verdict},
 };
-use refreshd_tests::{Replica, refreshd, wait_until};
+use refreshd_tests::{PATIENCE, Replica, refreshd, wait_until};
 use tonic::{Code, Status, codec::CompressionEncoding};
 
 use crate::{
@@ -128,6 +128,14 @@ fn a_low_soft_limit_on_open_files_does_not_cap_the_streams() {
     let replica = Replica::spawn(&mut shell);
     let streams: Vec<_> = (0..100).map(|number| Caller::new(&replica, &number.to_string()).stream()).collect();
     streams.into_iter().for_each(Stream::finish);
+}
+
+#[test]
+fn a_connection_that_stays_silent_is_closed() {
+    let replica = Replica::start(["--grace=60s"]);
+    let mut silent = TcpStream::connect(replica.address).unwrap();
+    silent.set_read_timeout(Some(PATIENCE)).unwrap();
+    silent.read_to_end(&mut Vec::new()).unwrap();
 }
 
 #[test]
