@@ -1,7 +1,7 @@
 //! Decisions as users read them.
 
 use refreshd_client::{Decision, Level, Role, Verdict};
-use refreshd_server::wire::ascii_json;
+use refreshd_server::printable::ascii_json;
 use serde::Serialize;
 use tonic::Status;
 

@@ -11,7 +11,7 @@ use std::{
 
 use anstyle::{AnsiColor, Style};
 use indicatif::HumanCount;
-use refreshd_server::wire::ascii_json;
+use refreshd_server::printable::ascii_json;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 

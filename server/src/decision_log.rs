@@ -20,6 +20,7 @@ use crate::{
     ClusterName,
     history::field_changes,
     observe::{Context, Decided, Observer},
+    printable::ascii_json,
     wire,
 };
 
@@ -140,7 +141,7 @@ fn line(cluster: &ClusterName, decided: &Decided<'_>) -> String {
         "rules": decision.rules.iter().map(|rule| &rule.name).collect::<Vec<_>>(),
         "fields": decided.previous_body().and_then(|body| decided.diff_from(body)).as_ref().map(field_changes),
     });
-    wire::ascii_json(line.to_string()) + "\n"
+    ascii_json(line.to_string()) + "\n"
 }
 
 fn write(messages: mpsc::Receiver<Message>, backlog: &Backlog, mut out: impl Write) {

@@ -19,6 +19,7 @@ mod meter;
 pub mod observe;
 mod options;
 pub mod policy;
+pub mod printable;
 pub mod security;
 mod service;
 pub mod source;

@@ -52,23 +52,6 @@ pub fn policy_digest(policy: &Policy) -> String {
     format!("{:016x}", policy.digest())
 }
 
-/// The same JSON in printable ASCII and white space, so that no text in it can steer a terminal.
-pub fn ascii_json(json: String) -> String {
-    let is_plain = |character: char| character < '\x7f';
-    if json.chars().all(is_plain) {
-        return json;
-    }
-    let mut plain = String::with_capacity(json.len());
-    for character in json.chars() {
-        if is_plain(character) {
-            plain.push(character);
-        } else {
-            plain.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
-        }
-    }
-    plain
-}
-
 /// A decision as the API gives it.
 pub fn decision(decided: &Decided<'_>) -> v1::Decision {
     let Decision { reason, role, apps, rediscover, incomplete, health, fate, .. } = &decided.decision;

@@ -43,9 +43,9 @@ use crate::{
 /// The name of Argo CD's main ConfigMap.
 pub const ARGOCD_CM: &str = "argocd-cm";
 /// The label, with the value `true`, of a ConfigMap that holds refreshd's rules.
-pub const RULES_LABEL: &str = "refreshd/rules";
+const RULES_LABEL: &str = "refreshd/rules";
 /// The label, with the value `cluster`, of a cluster Secret.
-pub const SECRET_TYPE_LABEL: &str = "argocd.argoproj.io/secret-type";
+const SECRET_TYPE_LABEL: &str = "argocd.argoproj.io/secret-type";
 
 /// Reads a file that holds one object in YAML or JSON, or says why it does not.
 pub fn object(text: &str) -> Result<Value, String> {
@@ -71,7 +71,7 @@ pub fn cluster_secret(object: &Value) -> (Option<ClusterSecret>, Vec<Finding>) {
     compile("Secret", object, secret::read)
 }
 
-/// Compiles the control namespace's ConfigMaps: argocd-cm, and those with [`RULES_LABEL`]. Others are passed over.
+/// Compiles the control namespace's ConfigMaps: argocd-cm, and those labelled `refreshd/rules`. Others are passed over.
 /// Without argocd-cm, the stock rules apply. Give them in order of name, so that the policy's digest is stable.
 pub fn settings<'a>(
     control_namespace: &str,
