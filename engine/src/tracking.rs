@@ -8,6 +8,9 @@ use crate::object::Object;
 /// The annotation that holds a [`TrackingId`].
 pub const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
 pub(crate) const INSTALLATION_ID: &str = "argocd.argoproj.io/installation-id";
+pub(crate) const DEFAULT_TRACKING_LABEL: &str = "app.kubernetes.io/instance";
+/// The annotations that make an object a hook: Argo CD's, then Helm's.
+pub(crate) const HOOKS: [&str; 2] = ["argocd.argoproj.io/hook", "helm.sh/hook"];
 
 /// A namespace, a separator and a name. Longer text names no app.
 const MAX_APP_BYTES: usize = 63 + 1 + 253;

@@ -16,7 +16,7 @@ use crate::{
     matcher::Matcher,
     policy::Settings,
     rule::{Action, Rule},
-    tracking::Tracking,
+    tracking::{DEFAULT_TRACKING_LABEL, Tracking},
 };
 
 /// The origin of the stock rules.
@@ -120,7 +120,7 @@ fn tracking(data: &Node, report: &mut Report) -> Tracking {
     let (method, methods) = (text(METHOD), ["label", "annotation", "annotation+label"]);
     if method.value == "label" {
         let key = Some(text(LABEL_KEY).value).filter(|key| !key.is_empty());
-        return Tracking::Label { key: key.as_deref().unwrap_or("app.kubernetes.io/instance").into() };
+        return Tracking::Label { key: key.as_deref().unwrap_or(DEFAULT_TRACKING_LABEL).into() };
     }
     if !method.value.is_empty() && !methods.contains(&method.value.as_str()) {
         let cause = format!("{} is no tracking method, and counts as `annotation`", shown(&method.value));

@@ -9,12 +9,10 @@ use crate::{
     object::Object,
     policy::{Cluster, kinds::KindPolicy},
     record::Record,
-    tracking::{TRACKING_ID, TrackingId},
+    tracking::{DEFAULT_TRACKING_LABEL, HOOKS, TRACKING_ID, TrackingId},
 };
 
-const HOOKS: [&str; 2] = ["argocd.argoproj.io/hook", "helm.sh/hook"];
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-const DEFAULT_TRACKING_LABEL: &str = "app.kubernetes.io/instance";
 
 /// Whether the delta is a skipped update that changes nothing that Argo CD acts on, even if no app sees the object.
 pub(super) fn is_noise(filter: Option<Filter>, decision: &Decision<'_>, past: &Past<'_>, new: &Record) -> bool {

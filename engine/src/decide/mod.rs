@@ -6,6 +6,7 @@
 //! ```
 
 mod audience;
+mod claims;
 mod compare;
 mod examine;
 mod fate;
@@ -25,7 +26,7 @@ use self::{
 use crate::{
     decision::{Change, Decision, Delta, Fate, Outcome, Reason, Role},
     object::Object,
-    policy::Cluster,
+    policy::{Cluster, kinds::KindPolicy},
     record::{Record, Records},
 };
 
@@ -77,8 +78,7 @@ impl<'p> Cluster<'p> {
         let exclusion = self.exclusion(&kind);
         let mut decision = Decision::new(Reason::Excluded);
         decision.rules.extend(exclusion.flatten());
-        // Discovery follows CRDs and APIServices even where they may refresh no app.
-        if exclusion.is_some() && !kind.defines_api {
+        if !keeps_records(&kind, exclusion.is_some()) {
             decision.fate = delta.filter.map(|_| {
                 let mut lineage = Record::default();
                 self.read_lineage(object, &mut lineage);
@@ -181,6 +181,11 @@ impl<'p> Cluster<'p> {
         }
         census.finish(owned)
     }
+}
+
+/// Discovery follows CRDs and APIServices even where they may refresh no app.
+fn keeps_records(kind: &KindPolicy, is_excluded: bool) -> bool {
+    !is_excluded || kind.defines_api
 }
 
 fn same_lineage(old: &Record, new: &Record) -> bool {

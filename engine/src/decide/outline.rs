@@ -1,19 +1,18 @@
 //! The part of a record that is the same for every app: identity, tracking, owners and lifecycle.
 
-use std::iter;
-
-use super::owners::MAX_VISITS;
+use super::{
+    claims::{link_claim, read_claim_templates},
+    owners::MAX_VISITS,
+};
 use crate::{
     digest::Digest,
     discovery,
     object::{Object, ObjectKey, group_of},
     policy::{Cluster, kinds::KindPolicy},
     record::{Record, Records},
+    tracking::HOOKS,
     tree_data,
 };
-
-/// The longest name that Kubernetes allows a claim.
-const MAX_NAME_BYTES: usize = 253;
 
 pub(super) fn digest_of(text: &str) -> u64 {
     Digest::default().text(text).finish()
@@ -104,52 +103,12 @@ fn read_annotations(object: &Object<'_>, record: &mut Record) {
             "refreshd/ignore" | "argocd.argoproj.io/ignore" => record.muted |= annotation.is("true"),
             "refreshd/ignore-updates"
             | "argocd.argoproj.io/skip-reconcile"
-            | "argocd.argoproj.io/hook"
-            | "helm.sh/hook"
             | "argocd.argoproj.io/sync-options"
             | "argocd.argoproj.io/compare-options"
             | "argocd.argoproj.io/ignore-healthcheck" => {}
+            key if HOOKS.contains(&key) => {}
             _ => continue,
         }
         record.lifecycle = record.lifecycle.wrapping_add(Digest::default().text(&key).value(annotation).finish());
-    }
-}
-
-fn read_claim_templates(stateful_set: &Object<'_>, record: &mut Record) {
-    for template in stateful_set.root().get("spec").get("volumeClaimTemplates").children() {
-        let name = template.get("metadata").get("name").text();
-        if let Ok(length) = name.len().try_into() {
-            record.extras_mut().claim_templates.push((length, digest_of(&name)));
-        }
-    }
-}
-
-/// Each way to read a claim's name as `<prefix>-<statefulset>-<digits>`: the prefix, and the StatefulSet's key.
-pub(super) fn claim_readings<'a>(object: &'a Object<'_>) -> impl Iterator<Item = (&'a str, ObjectKey)> {
-    let is_claim = object.is("", "PersistentVolumeClaim") && object.name.len() <= MAX_NAME_BYTES;
-    let numbered =
-        |(_, ordinal): &(&str, &str)| !ordinal.is_empty() && ordinal.bytes().all(|byte| byte.is_ascii_digit());
-    let stem = is_claim.then(|| object.name.rsplit_once('-').filter(numbered)).flatten().map_or("", |(stem, _)| stem);
-    iter::successors(stem.rfind('-'), |dash| stem[..*dash].rfind('-'))
-        .map(|dash| (&stem[..dash], ObjectKey::new("apps", "StatefulSet", "", &stem[dash + 1..])))
-}
-
-fn link_claim(object: &Object<'_>, stored: Option<&Record>, records: &impl Records, record: &mut Record) {
-    for (prefix, owner) in claim_readings(object) {
-        let key = owner.within(ObjectKey::namespace(&object.namespace));
-        let ends_prefix = |(length, digest): &(u8, u64)| {
-            let template = prefix.len().checked_sub(usize::from(*length)).and_then(|start| prefix.get(start..));
-            template.is_some_and(|template| digest_of(template) == *digest)
-        };
-        // A link lowers a tracked claim's level, so it must be certain. To any other claim it may only add an app.
-        let linked = match records.record(key) {
-            Some(set) if record.tracked && (set.deleted || records.doubts(key)) => false,
-            Some(set) => set.extras().claim_templates.iter().any(ends_prefix),
-            None if record.tracked => false,
-            None => records.doubts(key) || stored.is_some_and(|old| old.extras().stateful_sets.contains(&owner)),
-        };
-        if linked {
-            record.extras_mut().stateful_sets.push(owner);
-        }
     }
 }

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 
-use super::outline::claim_readings;
+use super::{claims::claim_readings, keeps_records};
 use crate::{
     object::{Object, ObjectKey},
     policy::Cluster,
@@ -75,7 +75,7 @@ impl Cluster<'_> {
     /// A remote store fetches those that it has not tried yet, and asks again: each round reveals a level of owners.
     pub fn wanted(&self, object: &Object<'_>, records: &impl Records, mut want: impl FnMut(ObjectKey)) {
         let kind = self.policy.compiled.kind(object.group(), &object.kind);
-        if self.exclusion(&kind).is_some() && !kind.defines_api {
+        if !keeps_records(&kind, self.exclusion(&kind).is_some()) {
             return;
         }
         let (stored, mut new) = (records.record(object.key), Record::default());

@@ -1,7 +1,7 @@
 //! A Pod's health, and the message that the resource tree shows beside it.
 
 use super::{DEGRADED, HEALTHY, PROGRESSING, Parts, UNKNOWN, count, holds};
-use crate::{digest::Digest, json::Value};
+use crate::{digest::Digest, json::Value, tracking::HOOKS};
 
 pub(super) fn status(pod: Parts<'_>) -> &'static str {
     let [phase, containers] = pod.status.fields(["phase", "containerStatuses"]);
@@ -66,7 +66,7 @@ fn is_long_running(pod: Parts<'_>) -> bool {
 }
 
 fn is_hook(annotations: Value<'_>) -> bool {
-    let [own, helm] = annotations.fields(["argocd.argoproj.io/hook", "helm.sh/hook"]);
+    let [own, helm] = annotations.fields(HOOKS);
     let Some(phases) = own.as_str() else {
         return helm.exists() && !helm.is("crd-install");
     };

@@ -54,6 +54,7 @@ impl<'a> Value<'a> {
     }
 
     /// What a lookup in the same document gives when it finds nothing.
+    #[inline]
     pub(crate) fn missing(self) -> Self {
         self.at(MISSING)
     }
@@ -90,13 +91,13 @@ impl<'a> Value<'a> {
     #[inline]
     pub fn get(self, key: &str) -> Self {
         let found = (self.kind() == Kind::Object).then(|| self.children().find(|child| child.key_is(key))).flatten();
-        found.unwrap_or(self.at(MISSING))
+        found.unwrap_or(self.missing())
     }
 
     /// Several members of an object, in one pass.
     #[inline]
     pub fn fields<const N: usize>(self, keys: [&str; N]) -> [Self; N] {
-        let mut found = [self.at(MISSING); N];
+        let mut found = [self.missing(); N];
         if self.kind() == Kind::Object {
             for child in self.children() {
                 let name = child.key();
