@@ -38,9 +38,8 @@ pub(crate) struct Conversation {
     cluster: ClusterName,
     state: Arc<ClusterState>,
     session: Box<dyn Session>,
-    /// `None` for a single call.
-    stream: Option<StreamId>,
-    has_answered: bool,
+    /// A stream's id, until its first batch.
+    unsigned: Option<StreamId>,
     /// The caller has just started, and has sent no delta yet.
     is_fresh: bool,
 }
@@ -49,20 +48,12 @@ impl Conversation {
     pub async fn open(service: &Service, cluster: ClusterName, access: Access) -> Result<Self, Status> {
         let state = service.shared.clusters.admit(cluster.id)?;
         let session = service.shared.store.open(cluster.id, access).await;
-        Ok(Self {
-            service: service.clone(),
-            cluster,
-            state,
-            session,
-            stream: None,
-            has_answered: false,
-            is_fresh: false,
-        })
+        Ok(Self { service: service.clone(), cluster, state, session, unsigned: None, is_fresh: false })
     }
 
     /// Takes the caller's word on which stream this is, and which came before it.
     pub fn identify(&mut self, stream: StreamId, follows: StreamId) {
-        self.stream = Some(stream);
+        self.unsigned = Some(stream);
         self.is_fresh = stream != StreamId::NONE && follows == StreamId::NONE;
         if follows != StreamId::NONE && !self.session.follows(follows) {
             self.session.note_gap();
@@ -71,7 +62,7 @@ impl Conversation {
 
     /// Returns once the records are stored, or given up on.
     pub async fn close(self) {
-        self.session.close(self.stream.filter(|_| self.has_answered)).await;
+        self.session.close().await;
     }
 
     /// Answers a batch.
@@ -126,7 +117,9 @@ impl Conversation {
     }
 
     fn begin(&mut self, batch: &v1::Batch) {
-        self.has_answered = true;
+        if let Some(stream) = self.unsigned.take() {
+            self.session.sign(stream);
+        }
         if batch.missed > 0 {
             self.is_fresh = false;
             self.session.note_gap();
@@ -134,7 +127,8 @@ impl Conversation {
         let Some(first) = batch.deltas.first() else { return };
         let (mut table, listing) = (lock(self.session.table()), wire::change(first) == Some(Change::Listed));
         table.begin(listing);
-        if mem::take(&mut self.is_fresh) && listing {
+        // A proxy sees only the lists that Argo CD happens to make.
+        if mem::take(&mut self.is_fresh) && listing && first.filter() == v1::Filter::Unspecified {
             table.expect_listing();
         }
     }

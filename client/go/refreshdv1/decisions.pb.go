@@ -577,7 +577,8 @@ type StreamRequest struct {
 	Id uint64 `protobuf:"fixed64,3,opt,name=id,proto3" json:"id,omitempty"`
 	// The id of the caller's last stream on which it received a reply to a batch, or 0 if there was
 	// none. If the store does not hold what that stream left, answers that rest on older records of
-	// owners become `incomplete`.
+	// owners become `incomplete`. A stream that has an id, follows none and starts with a LISTED
+	// delta without a filter promises to list every object; the service removes the other records.
 	Follows       uint64 `protobuf:"fixed64,4,opt,name=follows,proto3" json:"follows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

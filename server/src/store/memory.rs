@@ -102,8 +102,12 @@ impl Session for MemorySession {
         self.epoch
     }
 
-    fn follows(&self, stream: StreamId) -> bool {
+    fn follows(&mut self, stream: StreamId) -> bool {
         lock(&self.held.usage).last_stream == stream
+    }
+
+    fn sign(&mut self, stream: StreamId) {
+        lock(&self.held.usage).last_stream = stream;
     }
 
     fn note_gap(&mut self) {
@@ -121,11 +125,7 @@ impl Session for MemorySession {
         self.pool.make_room();
     }
 
-    async fn close(self: Box<Self>, answered: Option<StreamId>) {
-        if let Some(stream) = answered {
-            lock(&self.held.usage).last_stream = stream;
-        }
-    }
+    async fn close(self: Box<Self>) {}
 }
 
 impl Drop for MemorySession {
@@ -169,11 +169,11 @@ mod tests {
         time::advance(3 * EXPIRY).await;
         lock(session.table()).begin(false);
         session.settle();
-        session.close(None).await;
+        session.close().await;
 
         let session = open(&store).await;
         assert_eq!([KEY, gone].map(|key| lock(session.table()).record(key).is_some()), [true, false]);
-        session.close(None).await;
+        session.close().await;
         time::advance(2 * EXPIRY).await;
         assert!(lock(open(&store).await.table()).record(KEY).is_none());
     }

@@ -62,7 +62,10 @@ pub trait Session: Send {
 
     /// Whether the records are those that this stream left. A store cannot tell by itself that it lacks a whole
     /// stream's changes, but the caller knows which stream came last.
-    fn follows(&self, stream: StreamId) -> bool;
+    fn follows(&mut self, stream: StreamId) -> bool;
+
+    /// Makes this stream the one for the next to follow. Until it answers a batch, its caller names the one before.
+    fn sign(&mut self, stream: StreamId);
 
     /// Puts every record so far in doubt, because some deltas went by unseen.
     fn note_gap(&mut self);
@@ -73,9 +76,8 @@ pub trait Session: Send {
     /// Is called after each batch, to keep the table within bounds and have its changes written. It never waits.
     fn settle(&mut self);
 
-    /// Writes what is left, so that the cluster's next session can trust it. `answered` names the stream, if
-    /// this was one and it answered a batch.
-    async fn close(self: Box<Self>, answered: Option<StreamId>);
+    /// Writes what is left, so that the cluster's next session can trust it.
+    async fn close(self: Box<Self>);
 }
 
 /// How much a store keeps, and for how long.

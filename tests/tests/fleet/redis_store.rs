@@ -3,14 +3,14 @@
 use std::{collections::HashMap, fs};
 
 use rcgen::generate_simple_self_signed;
-use refreshd_proto::v1::{Batch, DeltaType, Reason};
-use refreshd_tests::{Replica, free_port, redis::Redis, refreshd, wait_until};
+use refreshd_proto::v1::{Batch, Delta, DeltaType, Filter, Reason};
+use refreshd_tests::{Replica, Signal, free_port, redis::Redis, refreshd, wait_until};
 use tempfile::TempDir;
 
 use crate::{
-    caller::{Caller, batch, told},
+    caller::{Caller, Stream, batch, told},
     contract::listed_family,
-    objects::{delta, edit, family, hand_over, listing, touch},
+    objects::{delta, edit, family, hand_over, listing, object, touch},
 };
 
 /// History has keys, commands and a connection of its own, which these tests must not count.
@@ -186,23 +186,61 @@ fn a_whole_listing_clears_out_the_records_of_objects_that_are_gone() {
     let redis = Redis::start("");
     let replica = Replica::start(["--redis", &redis.url(), "--redis-timeout=30s", "--record-expiry=8s", RECORDS_ONLY]);
     let (kept, unlisted) = (family("web", "shop"), family("old", "shop"));
-    let list_again = |cluster, follows, missed| {
+    let list_again = |cluster, follows, missed, filter: Filter| {
         let caller = Caller::new(&replica, cluster);
-        let mut stream = caller.numbered(1, 0);
-        stream.decide([listing(&kept), listing(&unlisted)].concat());
+        let stream = caller.numbered(1, 0);
+        stream.send(Batch { missed: 1, ..batch([listing(&kept), listing(&unlisted)].concat()) });
         stream.finish();
         let mut stream = caller.numbered(2, follows);
-        stream.decide(listing(&kept));
+        let deltas = listing(&kept).into_iter().map(|delta| Delta { filter: filter.into(), ..delta });
+        stream.decide(deltas.collect::<Vec<_>>());
         stream.send(Batch { missed, ..batch([]) });
         stream.reply().unwrap();
         stream
     };
-    // The first goes on with a listing that another stream began, and the second has lost a part of its own.
-    let mut streams = [list_again("continued", 1, 0), list_again("gapped", 0, 1), list_again("restarted", 0, 0)];
-    wait_until("the records to go", || stored(&redis) <= 3 * 16 + 5 * 3);
+    // Only the last has listed everything.
+    let mut streams = [
+        list_again("continued", 1, 0, Filter::Unspecified),
+        list_again("gapped", 0, 1, Filter::Unspecified),
+        list_again("proxied", 0, 0, Filter::Hide),
+        list_again("restarted", 0, 0, Filter::Unspecified),
+    ];
+    wait_until("the records to go", || stored(&redis) <= 4 * 16 + 7 * 3);
     let reasons = streams.each_mut().map(|stream| stream.decide([touch(&mut unlisted[0].clone())]).reason());
-    assert_eq!(reasons, [Reason::Unchanged, Reason::Unchanged, Reason::NoRecord]);
-    assert_eq!(told(streams[2].decide([edit(&mut kept[2].clone())])), "Changed argocd/shop");
+    assert_eq!(reasons, [Reason::Unchanged, Reason::Unchanged, Reason::Unchanged, Reason::NoRecord]);
+
+    // It also ends the doubt about objects that have no record, such as this claim's StatefulSet.
+    let ([.., mut stream], mut claim) = (streams, object("v1", "PersistentVolumeClaim", "data-db-0"));
+    assert_eq!(told(stream.decide([edit(&mut kept[2].clone())])), "Changed argocd/shop");
+    stream.finish();
+    let mut stream = Caller::new(&replica, "restarted").numbered(3, 2);
+    assert_eq!(told(stream.decide([delta(DeltaType::Added, &claim), edit(&mut claim)])), "NoApp");
+}
+
+#[test]
+fn a_stream_that_opens_while_redis_is_away_is_held_to_the_one_it_follows_once_redis_is_back() {
+    let redis = Redis::start("");
+    let first = replica(&redis);
+    let mut second = Replica::start(["--redis", &redis.url(), "--redis-timeout=3s", RECORDS_ONLY]);
+    let [_, _, pod] = family("web", "shop");
+    for cluster in ["sound", "behind"] {
+        let mut stream = Caller::new(&first, cluster).numbered(1, 0);
+        stream.decide(listing(&family("web", "shop")));
+        stream.finish();
+    }
+    // The first request breaks the connection, so the streams' claims are never sent.
+    redis.process.signal(Signal::STOP);
+    Caller::new(&second, "other").decide([touch(&mut pod.clone())]);
+    second.process.wait_for_line("Redis failed");
+    let streams = [("sound", 1), ("behind", 2)].map(|(name, follows)| Caller::new(&second, name).numbered(3, follows));
+    redis.process.signal(Signal::CONT);
+    let is_open = |key: &String| redis.run_with::<Vec<u8>>("HGET", (key, "head")).starts_with(&[1, 0]);
+    let open_heads = || redis.run::<Vec<String>>("KEYS *").into_iter().filter(is_open).count();
+    wait_until("the claims", || open_heads() == 2 * 16);
+    streams.into_iter().for_each(Stream::finish);
+
+    let decide = |cluster| told(Caller::new(&first, cluster).numbered(4, 3).decide([edit(&mut pod.clone())]));
+    assert_eq!(["sound", "behind"].map(decide), ["Changed argocd/shop", "Changed argocd/shop incomplete"]);
 }
 
 #[test]

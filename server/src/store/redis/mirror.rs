@@ -103,7 +103,7 @@ impl Mirror {
     }
 
     pub fn follows(&self, stream: StreamId) -> bool {
-        lock(&self.state).trust.iter().all(|trust| trust.last_stream == stream)
+        lock(&self.state).trust.iter_mut().all(|trust| trust.follows(stream))
     }
 
     pub fn note_gap(&self) {
@@ -210,9 +210,13 @@ impl Mirror {
             let Ok(mut gone) = shard.keys().await else { return };
             {
                 let (table, mut state) = self.lock();
-                gone.retain(|key| is_whole(&table) && !table.knows(*key));
-                // The caller may have listed only a part of what another one sends.
-                state.trust[number].lossy |= !gone.is_empty();
+                if !is_whole(&table) {
+                    return;
+                }
+                gone.retain(|key| !table.knows(*key));
+                // Whatever was lost before, every object now has a record.
+                let trust = &mut state.trust[number];
+                trust.lossy &= trust.stale;
             }
             if shard.remove(&gone).await.is_err() {
                 return;
@@ -298,7 +302,7 @@ impl Mirror {
     }
 
     /// Writes what is queued under closed heads, to `every` shard or to those that changed. Tells whether all is well.
-    pub async fn write_closed(&self, every: bool, answered: Option<StreamId>) -> bool {
+    pub async fn write_closed(&self, every: bool, signature: Option<StreamId>) -> bool {
         let (writes, trust, absence) = {
             let (mut table, state) = self.lock();
             let queued = table.queued();
@@ -308,7 +312,7 @@ impl Mirror {
             let write = write.or_else(|| (every || trust.stale).then(|| shard.start_write()))?;
             // Its stamp is a new one, and what the shard lacks is not known.
             trust.lossy |= !trust.is_seen();
-            trust.last_stream = answered.unwrap_or(trust.last_stream);
+            trust.last_stream = signature.unwrap_or(trust.last_stream);
             Some(async move {
                 let before = shard.commit(write, trust.closed(absence)).await;
                 before.is_ok_and(|before| !trust.is_seen() || trust.expects(before.head))

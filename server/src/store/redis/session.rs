@@ -17,18 +17,19 @@ pub(super) struct RedisSession {
     mirror: Arc<Mirror>,
     /// A stream's task that writes behind.
     writer: Option<(DropGuard, JoinHandle<()>)>,
+    signature: Option<StreamId>,
 }
 
 impl RedisSession {
     pub async fn open(store: Arc<Shared>, cluster: ClusterId, access: Access) -> Self {
         let mirror = Arc::new(Mirror::new(store, cluster, access));
         if access == Access::Call {
-            return Self { mirror, writer: None };
+            return Self { mirror, writer: None, signature: None };
         }
         mirror.claim().await;
         let stop = CancellationToken::new();
         let task = tokio::spawn(mirror.clone().write_behind(stop.clone()));
-        Self { mirror, writer: Some((stop.drop_guard(), task)) }
+        Self { mirror, writer: Some((stop.drop_guard(), task)), signature: None }
     }
 }
 
@@ -42,8 +43,12 @@ impl Session for RedisSession {
         self.mirror.epoch()
     }
 
-    fn follows(&self, stream: StreamId) -> bool {
+    fn follows(&mut self, stream: StreamId) -> bool {
         self.mirror.follows(stream)
+    }
+
+    fn sign(&mut self, stream: StreamId) {
+        self.signature = Some(stream);
     }
 
     fn note_gap(&mut self) {
@@ -61,14 +66,14 @@ impl Session for RedisSession {
         self.mirror.settle();
     }
 
-    async fn close(self: Box<Self>, answered: Option<StreamId>) {
-        let Self { mirror, writer } = *self;
+    async fn close(self: Box<Self>) {
+        let Self { mirror, writer, signature } = *self;
         let closed = match writer {
             Some((stop, task)) => {
                 drop(stop);
-                task.await.is_ok() && mirror.flush().await && mirror.write_closed(true, answered).await
+                task.await.is_ok() && mirror.flush().await && mirror.write_closed(true, signature).await
             }
-            None => mirror.write_closed(false, answered).await,
+            None => mirror.write_closed(false, signature).await,
         };
         if !closed {
             mirror.discredit().await;

@@ -15,7 +15,7 @@ pub(super) struct Trust {
     pub lossy: bool,
     /// The stamp has changed, so the records that the session holds are worth writing again.
     pub stale: bool,
-    /// The last stream that left its changes here.
+    /// The last stream that left its changes here. Until the head is seen, the one that should have.
     pub last_stream: StreamId,
     standing: Standing,
 }
@@ -45,6 +45,14 @@ impl Trust {
         self.standing != Standing::Unseen
     }
 
+    /// Whether that stream was the last. If the head has not been seen yet, it will be held to it.
+    pub fn follows(&mut self, stream: StreamId) -> bool {
+        if !self.is_seen() {
+            self.last_stream = stream;
+        }
+        self.last_stream == stream
+    }
+
     /// Puts what is stored in doubt.
     pub fn renounce(&mut self) {
         (self.stamp, self.lossy, self.stale) = (Epoch::new(), true, true);
@@ -52,8 +60,9 @@ impl Trust {
 
     /// Goes on from the first head that is seen, unless a fault came before.
     fn inherit(&mut self, head: Option<Head>) {
+        let is_expected = |stream| [StreamId::NONE, stream].contains(&self.last_stream);
         match head {
-            Some(Head::Closed { stamp, absence, last_stream }) if !self.stale => {
+            Some(Head::Closed { stamp, absence, last_stream }) if !self.stale && is_expected(last_stream) => {
                 (self.stamp, self.lossy, self.last_stream) = (stamp, absence != Absence::Certain, last_stream);
             }
             _ => self.lossy = true,
